@@ -9,6 +9,7 @@ perf_needs = declare_dependency(
     fabric_dep,
     json_dep,
     dl_dep,
+    dependency('threads'),
     ibverbs_dep.partial_dependency(compile_args: true, includes: true),
   ],
 )
@@ -34,6 +35,7 @@ perf_lib = static_library(
   'measure/payload.cc',
   'measure/run.cc',
   'measure/tally.cc',
+  'measure/threads.cc',
   'measure/write_bw.cc',
   'measure/write_lat.cc',
   'parameters.cc',

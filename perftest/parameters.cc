@@ -5,6 +5,7 @@
 
 #include "absl/strings/match.h"
 #include "base/error.h"
+#include "base/ids.h"
 #include "fabric/fault.h"
 
 namespace mrc::perf {
@@ -27,7 +28,7 @@ constexpr uint64_t kMaxSlots = 256;
 constexpr uint64_t kCacheLine = 64;
 
 uint64_t MostQps(const Parameters& test) {
-  return test.qps * test.traffic.MostPartners();
+  return test.QpsToEachPartner() * test.traffic.MostPartners();
 }
 
 absl::Status CheckCounts(const Parameters& test) {
@@ -38,6 +39,7 @@ absl::Status CheckCounts(const Parameters& test) {
     uint64_t most;
   } bounds[] = {{"-s", test.size, 1, kMaxSize},
                 {"-n", test.iterations, 1, kMaxIterations},
+                {"--threads", test.threads, 1, kMaxEngines},
                 {"-q", test.qps, 1, kMaxQps},
                 {"-t", test.depth, 1, kMaxDepth},
                 {"-l", test.post_list, 0, test.depth},
@@ -76,6 +78,7 @@ absl::Status CheckPingPong(const Parameters& test) {
     const char* flag;
     bool given;
   } streaming[] = {{"-b", test.traffic.bidirectional},
+                   {"--threads", test.threads != 1},
                    {"-q", test.qps != 1},
                    {"-l", test.post_list > 1},
                    {"-Q", test.signal_period != 1},
@@ -93,10 +96,10 @@ absl::Status CheckMemory(const Parameters& test) {
   const uint64_t qps = MostQps(test);
   if (qps > kMaxQps) {
     return Error(EINVAL, "a rank would have ", qps, " QPs, and the limit is ",
-                 kMaxQps, "; lower -q, or start fewer ranks");
+                 kMaxQps, "; lower -q or --threads, or start fewer ranks");
   }
   if (qps * test.depth > kMaxRequests) {
-    return Error(EINVAL, "-q times -t, over all partners, is ",
+    return Error(EINVAL, "-q times -t, over all threads and partners, is ",
                  qps * test.depth, "; it must be at most ", kMaxRequests);
   }
   if (test.BufferBytes() > kMaxBufferBytes) {
@@ -133,8 +136,8 @@ std::vector<uint32_t> Parameters::Sizes() const {
 }
 
 double Parameters::MessageRateLimit(uint32_t message_size) const {
-  return rate_unit_bytes == 0 ? rate_limit
-                              : rate_limit * rate_unit_bytes / message_size;
+  const double share = rate_limit / static_cast<double>(threads);
+  return rate_unit_bytes == 0 ? share : share * rate_unit_bytes / message_size;
 }
 
 std::vector<Duration> Parameters::FaultStarts() const {

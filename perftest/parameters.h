@@ -21,7 +21,8 @@ struct Parameters {
 
   const char* TestName() const { return latency ? "write_lat" : "write_bw"; }
   std::vector<uint32_t> Sizes() const;
-  // What a sender may start in a second. 0 for no limit.
+  uint64_t QpsToEachPartner() const { return threads * qps; }
+  // What one thread may start in a second. 0 for no limit.
   double MessageRateLimit(uint32_t message_size) const;
   // When each fault begins, counted from opening the device.
   std::vector<Duration> FaultStarts() const;
@@ -50,7 +51,8 @@ struct Parameters {
   double margin = 0;
   bool endless = false;
   bool warm_up = false;
-  uint64_t qps = 1;  // To each partner.
+  uint64_t threads = 1;  // At each rank.
+  uint64_t qps = 1;      // Of each thread, to each partner.
   uint64_t depth = 128;
   uint64_t post_list = 0;  // 0 for as many as there is room for.
   uint64_t signal_period = 1;

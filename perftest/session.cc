@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "measure/cpu_times.h"
 #include "measure/monitor.h"
-#include "measure/run.h"
+#include "measure/threads.h"
 
 namespace mrc::perf {
 namespace {
@@ -96,15 +96,14 @@ absl::Status Rounds::Play(const Parameters& test, uint32_t size,
                           std::optional<Row>& row) {
   const CpuTimes before = CpuTimes::Read();
   if (absl::Status status = group_.Barrier(); !status.ok()) return status;
-  monitor_.BeginRound();
-  Run run(test, round_++, size, endpoint_, monitor_);
-  absl::Status status = test.latency ? RunWriteLat(run) : RunWriteBw(run);
+  auto [status, tally, flows] =
+      PlayOnThreads({test, round_++, size, endpoint_, monitor_});
   row = {.size = size,
          .cpu_percent = CpuTimes::Read().PercentBusySince(before)};
 
   // Before a peer may leave, which on some links takes the carrier away.
   results_.network = QueryNetwork(endpoint_);
-  Outcome own = {endpoint_.rank(), results_.device, run.Total(), run.Flows(),
+  Outcome own = {endpoint_.rank(), results_.device, tally, std::move(flows),
                  results_.network};
   // Also after a failure, since what was done until then is worth reporting.
   if (!status.ok()) group_.Fail(status);

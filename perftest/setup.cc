@@ -16,6 +16,11 @@ absl::Status CheckLimits(const Limits& limits, const Parameters& test) {
                  " bytes each way, and --max_memory is ", limits.buffer_bytes,
                  "; lower -s or -q");
   }
+  if (limits.threads > 0 && test.threads > limits.threads) {
+    return Error(EINVAL, "--threads is ", test.threads,
+                 ", and --max_threads is ", limits.threads,
+                 "; lower --threads");
+  }
   const double seconds =
       test.seconds * static_cast<double>(test.Sizes().size());
   if (limits.seconds > 0 && (test.endless || seconds >= limits.seconds)) {
@@ -53,10 +58,11 @@ absl::Status FollowPlan(const Session& session, Connection& connection) {
 
 void SendPlans(const Session& session, const std::vector<Hello>& hellos,
                Connection& connection) {
-  connection.crowded = IsCrowded(hellos[0], hellos);
+  const Parameters& test = session.results.test;
+  connection.crowded = IsCrowded(hellos[0], hellos, test.threads);
   for (Rank rank = 1; rank < hellos.size(); ++rank) {
     session.group.Send(
-        rank, Plan{session.results.test, IsCrowded(hellos[rank], hellos)});
+        rank, Plan{test, IsCrowded(hellos[rank], hellos, test.threads)});
   }
 }
 
@@ -64,13 +70,14 @@ absl::Status Open(const Session& session, Connection& connection) {
   const Parameters& test = session.results.test;
   const Device* device = session.open_device;
   if (device == nullptr) {
-    auto opened =
-        Device::Open(session.library, session.options.device, test.faults);
+    auto opened = Device::Open(session.library, session.options.device,
+                               test.faults, test.threads);
     if (!opened.ok()) return opened.status();
     connection.device = *std::move(opened);
     device = connection.device.get();
   }
   session.results.device = device->name();
+  session.results.engines = device->engines();
   auto endpoint = Endpoint::Create(*device, test, session.group.own().rank);
   if (!endpoint.ok()) return endpoint.status();
   connection.endpoint = *std::move(endpoint);
@@ -129,7 +136,7 @@ absl::Status Connect(const Session& session, Endpoint& endpoint) {
   const uint32_t own_mtu = endpoint.device().mtu();
   const auto hand = SwapCards(
       session.group,
-      {endpoint.MakeCards(), own_mtu, own_mtu, endpoint.device().Link()});
+      {endpoint.MakeCards(), own_mtu, own_mtu, endpoint.device().link()});
   if (!hand.ok()) return hand.status();
   const uint32_t mtu = std::min(own_mtu, hand->least_mtu);
   session.results.mtu = mtu;

@@ -84,6 +84,7 @@ absl::StatusOr<std::vector<DeviceConfig>> LoadDevices(
   }
   for (DeviceConfig& device : *devices) {
     device.transport.strict = environment.strict;
+    device.engines = environment.engines.value_or(device.engines);
   }
   return devices;
 }

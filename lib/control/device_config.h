@@ -71,6 +71,7 @@ enum class StatisticsFormat : uint8_t { kNone, kText, kJson };
 struct Environment {
   std::string config_path;            // MRC_CONFIG
   std::string device;                 // MRC_DEVICE
+  std::optional<int> engines;         // MRC_ENGINES
   std::optional<int> host;            // MRC_HOST
   std::vector<fabric::Fault> faults;  // MRC_FAULTS
   std::optional<uint64_t> seed;       // MRC_SEED

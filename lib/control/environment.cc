@@ -102,6 +102,13 @@ absl::StatusOr<Environment> ReadEnvironment() {
   }
   environment.logger = EnvironmentLogger();
 
+  if (const absl::string_view word = Word("MRC_ENGINES"); !word.empty()) {
+    int& engines = environment.engines.emplace();
+    if (!absl::SimpleAtoi(word, &engines) || engines < 1 ||
+        engines > kMaxEngines) {
+      return BadValue("MRC_ENGINES", absl::StrCat("1 to ", kMaxEngines));
+    }
+  }
   if (const absl::string_view word = Word("MRC_HOST"); !word.empty()) {
     constexpr int kLastHost = (1 << kMaxHostBits) - 1;
     int host = 0;

@@ -6,9 +6,11 @@
 #include <bit>
 #include <climits>
 #include <cstdlib>
+#include <optional>
 #include <span>
 #include <utility>
 
+#include "base/variable.h"
 #include "nccl/log.h"
 #include "nccl/protocol.h"
 
@@ -62,7 +64,8 @@ absl::Status Describe(const Settings& settings, Device& device) {
   device.megabits = Megabits(port) * attr.phys_port_cnt;
   device.mtu = port.active_mtu;
   device.max_mpr = limits.mpr_attr.max_mpr;
-  device.qps = settings.qps.value_or(std::min<int>(info.engines, kMaxQps));
+  device.engines = static_cast<int>(info.engines);
+  device.qps = settings.qps.value_or(std::min(device.engines, kMaxQps));
   device.takes_cuda = settings.cuda;
   device.timeout = settings.timeout;
   return absl::OkStatus();
@@ -84,6 +87,13 @@ absl::StatusOr<SharedDevice> Open(ibv_device* listed,
   return device;
 }
 
+Owned<ibv_device*> ListDevices(const Settings& settings, int& count) {
+  std::optional<ScopedVariable> engines;
+  if (settings.engines > 1)
+    engines.emplace("MRC_ENGINES", absl::StrCat(*settings.engines));
+  return Owned<ibv_device*>(MRC_VERBS(ibv_get_device_list)(&count));
+}
+
 absl::StatusOr<std::unique_ptr<Region>> Adopt(SharedDevice device, ibv_mr* mr) {
   if (mr == nullptr) return LastError();
   return std::make_unique<Region>(Region{std::move(device), Owned<ibv_mr>(mr)});
@@ -94,7 +104,7 @@ absl::StatusOr<std::unique_ptr<Region>> Adopt(SharedDevice device, ibv_mr* mr) {
 absl::StatusOr<std::vector<SharedDevice>> OpenDevices(
     const Settings& settings) {
   int count = 0;
-  const Owned<ibv_device*> list(MRC_VERBS(ibv_get_device_list)(&count));
+  const Owned<ibv_device*> list = ListDevices(settings, count);
   if (list == nullptr) return LastError();
 
   std::vector<SharedDevice> devices;
@@ -115,7 +125,8 @@ absl::StatusOr<std::vector<SharedDevice>> OpenDevices(
     }
     const Device& device = *devices.emplace_back(*std::move(opened));
     Log(Level::kInfo, "using ", device.name, " on the ", device.link,
-        " link; QPs for each connection: ", device.qps,
+        " link; engines: ", device.engines,
+        "; QPs for each connection: ", device.qps,
         "; pointers: ", device.takes_cuda ? "host and CUDA" : "host");
   }
   if (devices.empty()) {

@@ -26,6 +26,7 @@ struct Device {
   uint8_t max_mpr = 0;
 
   // What the settings come to on this device.
+  int engines = 0;
   int qps = 0;
   bool takes_cuda = false;
   Duration timeout{};

@@ -1,27 +1,25 @@
 #include "nccl/settings.h"
 
+#include <sched.h>
+
+#include <algorithm>
 #include <cerrno>
 #include <cstdlib>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "base/error.h"
+#include "base/variable.h"
 #include "nccl/log.h"
 #include "nccl/protocol.h"
 
 namespace mrc::nccl {
 namespace {
 
-absl::string_view Variable(const char* name) {
-  return absl::StripAsciiWhitespace(
-      absl::NullSafeStringView(std::getenv(name)));
-}
-
 // Nothing if it is unset, or if it is wrong, which `status` then says.
 std::optional<int> Number(const char* name, int least, int most,
                           absl::Status& status) {
-  const absl::string_view text = Variable(name);
+  const absl::string_view text = ReadVariable(name);
   int value = 0;
   if (text.empty()) return std::nullopt;
   if (absl::SimpleAtoi(text, &value) && value >= least && value <= most) {
@@ -32,12 +30,26 @@ std::optional<int> Number(const char* name, int least, int most,
   return std::nullopt;
 }
 
+// The ranks of a host share its CPUs, and there are often 8.
+int DefaultEngines() {
+  constexpr int kCpusForEach = 8;
+  constexpr int kMost = 4;
+  cpu_set_t cpus;
+  // It fails only on a machine that has more than the set can hold.
+  if (sched_getaffinity(0, sizeof cpus, &cpus) != 0) return kMost;
+  return std::clamp(CPU_COUNT(&cpus) / kCpusForEach, 1, kMost);
+}
+
 }  // namespace
 
 absl::StatusOr<Settings> ReadSettings() {
   absl::Status status;
   Settings settings;
-  settings.device_named = !Variable("MRC_DEVICE").empty();
+  settings.device_named = !ReadVariable("MRC_DEVICE").empty();
+  if (ReadVariable("MRC_ENGINES").empty() &&
+      ReadVariable("MRC_CONFIG").empty()) {
+    settings.engines = DefaultEngines();
+  }
   settings.qps = Number("NCCL_MRC_QPS", 1, kMaxQps, status);
   settings.cuda = Number("NCCL_MRC_CUDA", 0, 1, status) == 1;
   if (const auto ms = Number("NCCL_MRC_TIMEOUT_MS", 100, 86'400'000, status)) {
@@ -51,7 +63,7 @@ void PreferSimpleProtocol() {
   constexpr char kReason[] =
       "LL and LL128 rely on an order of writes that this plugin does not "
       "promise";
-  const absl::string_view chosen = Variable("NCCL_PROTO");
+  const absl::string_view chosen = ReadVariable("NCCL_PROTO");
   if (chosen.empty()) {
     setenv("NCCL_PROTO", "Simple", 1);
     Log(Level::kInfo, "NCCL_PROTO is set to Simple, as ", kReason);

@@ -15,6 +15,8 @@ struct Settings {
   bool cuda = false;          // NCCL_MRC_CUDA
   Duration timeout = 30s;     // NCCL_MRC_TIMEOUT_MS
   bool device_named = false;  // MRC_DEVICE is set.
+  // For each device, unless MRC_ENGINES or MRC_CONFIG chooses.
+  std::optional<int> engines;
 };
 
 absl::StatusOr<Settings> ReadSettings();

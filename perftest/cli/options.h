@@ -20,6 +20,7 @@ namespace mrc::perf {
 struct Limits {
   double seconds = 0;
   uint64_t buffer_bytes = 0;
+  uint64_t threads = 0;
 };
 
 struct Options {

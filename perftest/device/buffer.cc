@@ -98,13 +98,13 @@ absl::StatusOr<Buffer> Buffer::Register(const Device& device, uint64_t size) {
 }
 
 absl::StatusOr<std::span<const uint8_t>> Buffer::View(
-    std::span<const uint8_t> bytes) {
+    std::span<const uint8_t> bytes, std::vector<uint8_t>& copy) const {
   if (!on_gpu()) return bytes;
-  copy_.resize(bytes.size());
+  copy.resize(bytes.size());
   const absl::Status status =
-      gpu_->Copy(copy_.data(), bytes.data(), bytes.size());
+      gpu_->Copy(copy.data(), bytes.data(), bytes.size());
   if (!status.ok()) return status;
-  return std::span<const uint8_t>(copy_);
+  return std::span<const uint8_t>(copy);
 }
 
 }  // namespace mrc::perf

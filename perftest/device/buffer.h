@@ -25,19 +25,21 @@ class Buffer {
   uint32_t lkey() const { return region_->lkey; }
   uint32_t rkey() const { return region_->rkey; }
 
-  // Has `fill` write these bytes, or a copy that then replaces them.
+  // Has `fill` write these bytes, or `copy`, which then replaces them.
   template <typename Filler>
-  absl::Status Fill(std::span<uint8_t> bytes, const Filler& fill) {
+  absl::Status Fill(std::span<uint8_t> bytes, std::vector<uint8_t>& copy,
+                    const Filler& fill) const {
     if (!on_gpu()) {
       fill(bytes);
       return absl::OkStatus();
     }
-    copy_.resize(bytes.size());
-    fill(std::span(copy_));
-    return gpu_->Copy(bytes.data(), copy_.data(), bytes.size());
+    copy.resize(bytes.size());
+    fill(std::span(copy));
+    return gpu_->Copy(bytes.data(), copy.data(), bytes.size());
   }
-  // These bytes, or a copy that lasts until the next call.
-  absl::StatusOr<std::span<const uint8_t>> View(std::span<const uint8_t> bytes);
+  // These bytes, or `copy`, made to hold them.
+  absl::StatusOr<std::span<const uint8_t>> View(
+      std::span<const uint8_t> bytes, std::vector<uint8_t>& copy) const;
 
  private:
   struct Unmap {
@@ -52,7 +54,6 @@ class Buffer {
 
   std::unique_ptr<uint8_t, Unmap> memory_{nullptr, Unmap{0}};
   std::unique_ptr<GpuMemory> gpu_;
-  std::vector<uint8_t> copy_;
   Owned<ibv_mr> region_;
 };
 

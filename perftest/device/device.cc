@@ -7,57 +7,40 @@
 #include <span>
 
 #include "base/error.h"
+#include "base/variable.h"
 #include "clock.h"
 
 namespace mrc::perf {
 namespace {
 
-// Sets a variable for its lifetime, so that the next client starts afresh.
-class ScopedVariable {
- public:
-  ScopedVariable(const char* name, const std::string& value) : name_(name) {
-    if (const char* present = std::getenv(name)) before_ = present;
-    setenv(name, value.c_str(), 1);
-  }
-  ScopedVariable(const ScopedVariable&) = delete;
-  ScopedVariable& operator=(const ScopedVariable&) = delete;
-  ~ScopedVariable() {
-    before_ ? setenv(name_, before_->c_str(), 1) : unsetenv(name_);
-  }
-
- private:
-  const char* const name_;
-  std::optional<std::string> before_;
-};
-
 std::string AllFaults(const std::string& added) {
-  const absl::string_view present =
-      absl::NullSafeStringView(std::getenv("MRC_FAULTS"));
+  const absl::string_view present = ReadVariable("MRC_FAULTS");
   return absl::StrCat(present, present.empty() ? "" : ",", added);
 }
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Device>> Device::Open(
-    const Library& library, const DeviceChoice& choice,
-    const std::string& faults) {
+absl::StatusOr<std::unique_ptr<Device>> Device::Open(const Library& library,
+                                                     const DeviceChoice& choice,
+                                                     const std::string& faults,
+                                                     uint64_t threads) {
   std::optional<ScopedVariable> with_faults;
   if (!faults.empty()) with_faults.emplace("MRC_FAULTS", AllFaults(faults));
+  std::optional<ScopedVariable> with_engines;
+  if (threads > 1 && ReadVariable("MRC_ENGINES").empty()) {
+    with_engines.emplace("MRC_ENGINES", absl::StrCat(threads));
+  }
   std::unique_ptr<Device> device(new Device(library, choice));
   absl::Status status = device->Find();
   if (status.ok()) status = device->ReadPort();
   if (!status.ok()) return status;
+  if (library.has_extensions) {
+    library.mrc_ext_query_device(device->context(), &device->info_);
+  }
   device->domain_ = {library.ibv_alloc_pd(device->verbs_.get()),
                      {library.ibv_dealloc_pd}};
   if (device->domain_ == nullptr) return library.CallError("ibv_alloc_pd");
   return device;
-}
-
-std::string Device::Link() const {
-  mrc_ext_device_info info = {};
-  const bool known = library_.has_extensions &&
-                     library_.mrc_ext_query_device(context(), &info) == 0;
-  return known ? info.link : "";
 }
 
 absl::Status Device::Find() {

@@ -19,16 +19,18 @@ class Device {
   // QPs use every port. This one serves where verbs wants a number.
   static constexpr uint8_t kPort = 1;
 
-  // `faults` add to those of MRC_FAULTS.
+  // `faults` add to those of MRC_FAULTS. For several `threads`, our library is
+  // asked for as many engines, unless MRC_ENGINES is set.
   static absl::StatusOr<std::unique_ptr<Device>> Open(
       const Library& library, const DeviceChoice& choice,
-      const std::string& faults);
+      const std::string& faults, uint64_t threads = 1);
 
   const Library& library() const { return library_; }
   const DeviceChoice& choice() const { return choice_; }
   const std::string& name() const { return name_; }
-  // As the configuration names it. Empty for another vendor's device.
-  std::string Link() const;
+  // These two are empty and 0 for another vendor's device.
+  std::string link() const { return info_.link != nullptr ? info_.link : ""; }
+  uint32_t engines() const { return info_.engines; }
   // The times of faults count from here.
   Instant opened() const { return opened_; }
   const mrc_device_attr& limits() const { return limits_; }
@@ -53,6 +55,7 @@ class Device {
   std::string name_;
   Instant opened_;
   mrc_device_attr limits_ = {};
+  mrc_ext_device_info info_ = {};
   ibv_gid gid_ = {};
   uint32_t mtu_ = 0;
   Owned<ibv_context> verbs_;

@@ -32,7 +32,7 @@ Endpoint::Endpoint(const Device& device, const Parameters& test, Rank rank)
       partners_(test.traffic.PartnersOf(rank)),
       ring_(test.RingBytes()),
       first_psn_(std::random_device()() & kPsnMask),
-      qps_(partners_.size() * test.qps) {
+      qps_(partners_.size() * test.QpsToEachPartner()) {
   if (!test.Immediates() && !test.latency) return;
   for (const uint32_t size : test.Sizes()) {
     receives_ = std::max(receives_, 2 * test.Window(size));
@@ -69,7 +69,7 @@ absl::Status Endpoint::CreateHint() {
     return std::max(1, static_cast<int>(std::ranges::count_if(partners, is)));
   };
   mrc_qp_hint_init_attr init = {};
-  init.attr.num_qps_per_peer = static_cast<int>(test_.qps);
+  init.attr.num_qps_per_peer = static_cast<int>(test_.QpsToEachPartner());
   init.attr.num_send_peers = count(partners_, &Partner::is_target);
   init.attr.num_remote_recv_peers =
       count(test_.traffic.PartnersOf(partners_[0].rank), &Partner::is_source);
@@ -87,16 +87,20 @@ absl::Status Endpoint::CreateQps() {
   init.cap.max_inline_data = static_cast<uint32_t>(test_.inline_size);
   init.pd = device_.domain();
 
-  const uint64_t entries = qps_.size() * (init.cap.max_send_wr + receives_);
-  cq_ = {library_.mrc_create_cq(device_.context(), static_cast<int>(entries),
-                                nullptr, nullptr, 0),
-         {library_.mrc_destroy_cq}};
-  if (cq_ == nullptr) return library_.CallError("mrc_create_cq");
-  init.send_cq = cq_.get();
-  init.recv_cq = cq_.get();
+  cqs_.resize(test_.threads);
+  const uint64_t entries =
+      qps_.size() / cqs_.size() * (init.cap.max_send_wr + receives_);
+  for (Owned<mrc_cq>& cq : cqs_) {
+    cq = {library_.mrc_create_cq(device_.context(), static_cast<int>(entries),
+                                 nullptr, nullptr, 0),
+          {library_.mrc_destroy_cq}};
+    if (cq == nullptr) return library_.CallError("mrc_create_cq");
+  }
 
-  for (Qp& qp : qps_) {
+  for (uint32_t i = 0; i < qps_.size(); ++i) {
+    Qp& qp = qps_[i];
     mrc_qp_init_attr asked = init;
+    asked.send_cq = asked.recv_cq = cqs_[ThreadOf(i)].get();
     qp.handle = {library_.mrc_create_qp(device_.context(), &asked),
                  {library_.mrc_destroy_qp}};
     if (qp.handle == nullptr) return library_.CallError("mrc_create_qp");
@@ -123,7 +127,8 @@ std::vector<Card> Endpoint::MakeCards() const {
                  .address = reinterpret_cast<uintptr_t>(ReceiveRing(qp)),
                  .rkey = buffer_->rkey(),
                  .on_gpu = buffer_->on_gpu()};
-    while (card.qpns.size() < test_.qps) card.qpns.push_back(qps_[qp++].number);
+    while (card.qpns.size() < test_.QpsToEachPartner())
+      card.qpns.push_back(qps_[qp++].number);
     cards.push_back(std::move(card));
   }
   return cards;
@@ -131,7 +136,8 @@ std::vector<Card> Endpoint::MakeCards() const {
 
 absl::Status Endpoint::Connect(const std::vector<Card>& cards, uint32_t mtu) {
   const auto fits = [&](const Card& card, const Partner& partner) {
-    return card.from == partner.rank && card.qpns.size() == test_.qps;
+    return card.from == partner.rank &&
+           card.qpns.size() == test_.QpsToEachPartner();
   };
   if (!std::ranges::equal(cards, partners_, fits)) {
     return Error(EPROTO, "the peers did not make the QPs that the test needs");
@@ -149,7 +155,7 @@ absl::Status Endpoint::ConnectPartner(size_t partner, const Card& card) {
   partner_gids_.push_back(std::bit_cast<ibv_gid>(card.gid));
   const QpSetup setup = {device_, test_, card, hint_.get(), mtu_, first_psn_};
   for (size_t i = 0; i < card.qpns.size(); ++i) {
-    const auto qp = static_cast<uint32_t>(partner * test_.qps + i);
+    const auto qp = static_cast<uint32_t>(partner * card.qpns.size() + i);
     qps_[qp].peer_key = card.rkey;
     qps_[qp].peer_ring = card.address + i * ring_;
     absl::Status status = setup.Apply(qps_[qp].handle.get(), card.qpns[i]);
@@ -209,9 +215,10 @@ absl::Status Endpoint::PostReceives(uint32_t qp, uint32_t count) {
   return absl::OkStatus();
 }
 
-absl::Status Endpoint::Poll(std::span<ibv_wc>& completions) {
-  const int count = library_.mrc_poll_cq(
-      cq_.get(), static_cast<int>(completions.size()), completions.data());
+absl::Status Endpoint::Poll(uint32_t thread, std::span<ibv_wc>& completions) {
+  const int count = library_.mrc_poll_cq(cqs_[thread].get(),
+                                         static_cast<int>(completions.size()),
+                                         completions.data());
   if (count < 0) return library_.CallError("mrc_poll_cq");
   completions = completions.first(count);
   for (const ibv_wc& completion : completions) {
@@ -228,7 +235,7 @@ absl::Status Endpoint::CompletionError(const ibv_wc& completion) const {
   }
   std::string text = library_.ibv_wc_status_str(completion.status);
   if (test_.traffic.ranks > 2) {
-    absl::StrAppend(&text, " on a QP to rank ", partners_[qp / test_.qps].rank);
+    absl::StrAppend(&text, " on a QP to rank ", partners_[PartnerOf(qp)].rank);
   }
   return Error(EIO, text, *cause != '\0' ? ": " : "", cause);
 }

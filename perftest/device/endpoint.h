@@ -1,5 +1,7 @@
-// One rank's buffers, CQ and QPs, through the public API alone. It has -q QPs
-// for each partner, numbered in the order of the partners.
+// One rank's buffers, CQs and QPs, through the public API alone. Each thread
+// has a CQ, and -q QPs for each partner. QPs are numbered in the order of the
+// partners, and dealt to the threads in turn, as our devices deal them to their
+// engines. Once connected, threads may each use their own at the same time.
 
 #ifndef MRC_PERFTEST_DEVICE_ENDPOINT_H_
 #define MRC_PERFTEST_DEVICE_ENDPOINT_H_
@@ -56,14 +58,23 @@ class Endpoint {
   absl::Status Post(uint32_t qp, std::span<Write> writes);
   absl::Status PostReceives(uint32_t qp, uint32_t count);
   // Shrinks `completions` to those that came. Fails if one of them did.
-  absl::Status Poll(std::span<ibv_wc>& completions);
+  absl::Status Poll(uint32_t thread, std::span<ibv_wc>& completions);
 
   uint8_t* SendRing(uint32_t qp) const { return send_rings_ + qp * ring_; }
   uint8_t* ReceiveRing(uint32_t qp) const {
     return buffer_->data() + qp * ring_;
   }
 
-  Buffer& buffer() { return *buffer_; }
+  uint32_t qp_count() const { return static_cast<uint32_t>(qps_.size()); }
+  uint32_t ThreadOf(uint32_t qp) const {
+    return static_cast<uint32_t>(qp % test_.threads);
+  }
+  // An index of `partners`.
+  uint32_t PartnerOf(uint32_t qp) const {
+    return static_cast<uint32_t>(qp / test_.QpsToEachPartner());
+  }
+
+  const Buffer& buffer() const { return *buffer_; }
   // Whether our buffer, or after Connect any partner's, is on a GPU.
   bool any_on_gpu() const { return any_on_gpu_; }
 
@@ -104,7 +115,7 @@ class Endpoint {
 
   std::optional<Buffer> buffer_;
   uint8_t* send_rings_ = nullptr;
-  Owned<mrc_cq> cq_;
+  std::vector<Owned<mrc_cq>> cqs_;
   Owned<mrc_qp_hint> hint_;
   std::vector<Qp> qps_;
 };

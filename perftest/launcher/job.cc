@@ -5,6 +5,7 @@
 
 #include "absl/strings/numbers.h"
 #include "base/error.h"
+#include "base/variable.h"
 #include "launcher/pmix_query.h"
 #include "peers/hello.h"
 
@@ -35,26 +36,23 @@ constexpr Launcher kLaunchers[] = {
      "SLURM_JOB_ID", "SLURM_STEP_ID"},
 };
 
-absl::string_view Variable(const char* name) {
-  return absl::NullSafeStringView(std::getenv(name));
-}
-
 absl::StatusOr<std::optional<Job>> ReadJob(const Launcher& launcher) {
   Job job;
-  if (!absl::SimpleAtoi(Variable(launcher.rank), &job.rank) ||
-      !absl::SimpleAtoi(Variable(launcher.ranks), &job.ranks) ||
+  if (!absl::SimpleAtoi(ReadVariable(launcher.rank), &job.rank) ||
+      !absl::SimpleAtoi(ReadVariable(launcher.ranks), &job.ranks) ||
       job.rank >= job.ranks) {
     return Error(
-        EINVAL, launcher.rank, "='", Variable(launcher.rank), "' and ",
-        launcher.ranks, "='", Variable(launcher.ranks),
+        EINVAL, launcher.rank, "='", ReadVariable(launcher.rank), "' and ",
+        launcher.ranks, "='", ReadVariable(launcher.ranks),
         "' are not a rank and a count; unset them, or give --no_launcher");
   }
   if (job.ranks == 1) return std::nullopt;
-  job.id = absl::StrCat(Variable(launcher.job), ".", Variable(launcher.step));
+  job.id = absl::StrCat(ReadVariable(launcher.job), ".",
+                        ReadVariable(launcher.step));
   job.host_of_rank_zero =
-      Variable(launcher.ranks_here) == Variable(launcher.ranks)
+      ReadVariable(launcher.ranks_here) == ReadVariable(launcher.ranks)
           ? kLoopback
-          : FirstHost(Variable(launcher.hosts));
+          : FirstHost(ReadVariable(launcher.hosts));
   return job;
 }
 
@@ -62,7 +60,7 @@ absl::StatusOr<std::optional<Job>> ReadJob(const Launcher& launcher) {
 
 absl::StatusOr<std::optional<Job>> FindJob() {
   for (const Launcher& launcher : kLaunchers) {
-    if (!Variable(launcher.ranks).empty()) return ReadJob(launcher);
+    if (!ReadVariable(launcher.ranks).empty()) return ReadJob(launcher);
   }
   return std::nullopt;
 }

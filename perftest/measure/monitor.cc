@@ -39,17 +39,35 @@ Monitor::Monitor(const Endpoint& endpoint, Group& group, TextReport& text,
   }
 }
 
-void Monitor::OnSent() {
+void Monitor::BeginRound(uint32_t threads) {
+  phase_ = Phase::kSending;
+  threads_sending_ = threads;
+  abandoned_ = false;
+}
+
+absl::Status Monitor::OnTurn(Instant now, const Run& run) {
+  if (crowded_) sched_yield();
+  if (abandoned_.load(std::memory_order_relaxed)) return absl::CancelledError();
+  if (run.thread != 0 || now < next_check_) return absl::OkStatus();
+  return Check(now, run);
+}
+
+void Monitor::OnSent(const Run& run) {
+  --threads_sending_;
+  if (run.thread == 0) ArriveIfSent();
+}
+
+void Monitor::ArriveIfSent() {
+  if (phase_ != Phase::kSending || threads_sending_ != 0) return;
   phase_ = Phase::kSent;
   group_.Arrive();
 }
-
-void Monitor::Yield() { sched_yield(); }
 
 absl::Status Monitor::Check(Instant now, const Run& run) {
   next_check_ = now + check_period_;
   if (now >= next_sample_) SamplePlanes(now);
   if (now >= next_progress_) ShowProgress(now, run);
+  ArriveIfSent();
   absl::Status status = group_.Poll();
   if (status.ok() && phase_ == Phase::kSent && group_.Released()) {
     phase_ = Phase::kAllSent;

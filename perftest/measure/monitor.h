@@ -1,9 +1,11 @@
 // What a run attends to about once a millisecond: interrupts, the control
-// connections, the planes' rates and the progress line.
+// connections, the planes' rates and the progress line. Thread 0 does all
+// that, and the others learn from it when the round is over.
 
 #ifndef MRC_PERFTEST_MEASURE_MONITOR_H_
 #define MRC_PERFTEST_MEASURE_MONITOR_H_
 
+#include <atomic>
 #include <cstdint>
 #include <vector>
 
@@ -25,24 +27,25 @@ class Monitor {
   Monitor(const Endpoint& endpoint, Group& group, TextReport& text,
           Results& results, Duration plane_interval, bool crowded);
 
-  void BeginRound() { phase_ = Phase::kSending; }
+  // Before the threads start.
+  void BeginRound(uint32_t threads);
   // For each turn of a run's loop. An error ends the run.
-  absl::Status OnTurn(Instant now, const Run& run) {
-    if (crowded_) Yield();
-    return now < next_check_ ? absl::OkStatus() : Check(now, run);
-  }
+  absl::Status OnTurn(Instant now, const Run& run);
 
-  // The messages that this rank starts have all completed.
-  void OnSent();
-  // Whether that holds for every rank.
+  // The messages that this thread starts have all completed.
+  void OnSent(const Run& run);
+  // Whether that holds for every thread of every rank.
   bool all_sent() const { return phase_ == Phase::kAllSent; }
+
+  // Has the other threads' turns fail. True for the first caller in a round.
+  bool Abandon() { return !abandoned_.exchange(true); }
 
   const Group& group() const { return group_; }
 
  private:
   enum class Phase : uint8_t { kSending, kSent, kAllSent };
 
-  static void Yield();
+  void ArriveIfSent();
   absl::Status Check(Instant now, const Run& run);
   void SamplePlanes(Instant now);
   void ShowProgress(Instant now, const Run& run);
@@ -55,7 +58,11 @@ class Monitor {
   const Duration plane_interval_;
   const bool crowded_;
 
-  Phase phase_ = Phase::kSending;
+  std::atomic<Phase> phase_ = Phase::kSending;
+  std::atomic<uint32_t> threads_sending_ = 0;
+  std::atomic<bool> abandoned_ = false;
+
+  // Thread 0's.
   Instant next_check_ = kLongAgo;
   Instant next_progress_;
   Instant last_sample_;

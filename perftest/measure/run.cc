@@ -21,14 +21,14 @@ Meter MakeMeter(const Run& run) {
 
 }  // namespace
 
-Run::Run(const Parameters& test, uint32_t round, uint32_t size,
-         Endpoint& endpoint, Monitor& monitor)
-    : test(test),
-      round(round),
-      size(size),
-      endpoint(endpoint),
-      monitor(monitor),
-      start(Now()),
+Run::Run(const Round& round, uint32_t thread, Instant start)
+    : test(round.test),
+      round(round.number),
+      size(round.size),
+      endpoint(round.endpoint),
+      monitor(round.monitor),
+      thread(thread),
+      start(start),
       deadline(test.seconds > 0 ? start + FromSeconds(test.seconds) : kNever),
       meter(MakeMeter(*this)) {
   const size_t partners = endpoint.partners().size();
@@ -36,7 +36,7 @@ Run::Run(const Parameters& test, uint32_t round, uint32_t size,
 }
 
 MessageId Run::Outgoing(uint32_t qp, uint64_t number) const {
-  const auto qps = static_cast<uint32_t>(test.qps);
+  const auto qps = static_cast<uint32_t>(test.QpsToEachPartner());
   return {.from = endpoint.rank(),
           .to = endpoint.partners()[qp / qps].rank,
           .qp = qp % qps,
@@ -50,14 +50,15 @@ MessageId Run::Incoming(uint32_t qp, uint64_t number) const {
   return id;
 }
 
-absl::Status Run::Fill(uint32_t qp, uint64_t number, uint8_t* message) const {
-  return endpoint.buffer().Fill({message, size}, [&](std::span<uint8_t> bytes) {
-    FillPayload(Outgoing(qp, number), bytes);
-  });
+absl::Status Run::Fill(uint32_t qp, uint64_t number, uint8_t* message) {
+  return endpoint.buffer().Fill({message, size}, host_copy,
+                                [&](std::span<uint8_t> bytes) {
+                                  FillPayload(Outgoing(qp, number), bytes);
+                                });
 }
 
 absl::Status Run::Verify(uint32_t qp, uint64_t number, const uint8_t* message) {
-  const auto bytes = endpoint.buffer().View({message, size});
+  const auto bytes = endpoint.buffer().View({message, size}, host_copy);
   if (!bytes.ok()) return bytes.status();
   const absl::Status status = CheckPayload(Incoming(qp, number), *bytes);
   if (!status.ok()) return VerificationError(qp, status.message());

@@ -1,5 +1,5 @@
-// One round at one rank. Every rank spins on its CQ, which runs the transport
-// on the calling thread.
+// One thread's part in a round. It spins on its CQ, which runs the transport on
+// the calling thread.
 
 #ifndef MRC_PERFTEST_MEASURE_RUN_H_
 #define MRC_PERFTEST_MEASURE_RUN_H_
@@ -16,10 +16,17 @@
 
 namespace mrc::perf {
 
+// One size, measured once, at one rank.
+struct Round {
+  const Parameters& test;
+  const uint32_t number;
+  const uint32_t size;
+  Endpoint& endpoint;
+  Monitor& monitor;
+};
+
 struct Run {
-  // Starts the clock.
-  Run(const Parameters& test, uint32_t round, uint32_t size, Endpoint& endpoint,
-      Monitor& monitor);
+  Run(const Round& round, uint32_t thread, Instant start);
 
   uint64_t MessagesPerQp() const {
     return test.seconds > 0 ? UINT64_MAX : test.iterations;
@@ -28,7 +35,7 @@ struct Run {
   MessageId Outgoing(uint32_t qp, uint64_t number) const;
   MessageId Incoming(uint32_t qp, uint64_t number) const;
   // Gives a message the bytes that Verify expects.
-  absl::Status Fill(uint32_t qp, uint64_t number, uint8_t* message) const;
+  absl::Status Fill(uint32_t qp, uint64_t number, uint8_t* message);
   // Checks a message, and counts it.
   absl::Status Verify(uint32_t qp, uint64_t number, const uint8_t* message);
   // An error that names the sender on `qp`.
@@ -43,6 +50,7 @@ struct Run {
   const uint32_t size;
   Endpoint& endpoint;
   Monitor& monitor;
+  const uint32_t thread;
   const Instant start;
   const Instant deadline;  // No message is started after this.
 
@@ -53,6 +61,8 @@ struct Run {
   uint64_t sent_messages = 0;
   uint64_t verified_bytes = 0;
   Latency latency{};
+
+  std::vector<uint8_t> host_copy;  // Of a message on a GPU.
 };
 
 // On success each leaves no request outstanding and every receive posted.

@@ -77,7 +77,7 @@ class Stream {
   Instant deadline_;
   Instant now_;
 
-  std::vector<Lane> lanes_;
+  std::vector<Lane> lanes_;     // For each QP. Other threads' stay idle.
   std::deque<uint32_t> ready_;  // QPs with room, which take turns.
   std::vector<Write> writes_;
   std::array<ibv_wc, kMaxBatch> completions_ = {};
@@ -105,14 +105,16 @@ Stream::Stream(Run& run)
   if (const double rate = run.test.MessageRateLimit(run.size); rate > 0) {
     pacer_.emplace(rate, least_post_, run.start);
   }
-  uint32_t index = 0;
-  for (const Partner& partner : run.endpoint.partners()) {
-    lanes_.insert(lanes_.end(), run.test.qps,
-                  {.limit = partner.is_target ? run.MessagesPerQp() : 0,
-                   .partner = index++});
+  const Endpoint& endpoint = run.endpoint;
+  for (uint32_t qp = 0; qp < endpoint.qp_count(); ++qp) {
+    const uint32_t partner = endpoint.PartnerOf(qp);
+    const bool sends = endpoint.ThreadOf(qp) == run.thread &&
+                       endpoint.partners()[partner].is_target;
+    lanes_.push_back(
+        {.limit = sends ? run.MessagesPerQp() : 0, .partner = partner});
   }
   // Each rank starts with another partner, or all would pick the same one.
-  const size_t first = run.endpoint.rank() * run.test.qps;
+  const size_t first = endpoint.rank() * run.test.QpsToEachPartner();
   for (size_t i = 0; i < lanes_.size(); ++i) {
     QueueIfReady(static_cast<uint32_t>((first + i) % lanes_.size()));
   }
@@ -125,7 +127,7 @@ absl::Status Stream::Drive() {
     Abort();
     return status;
   }
-  run_.monitor.OnSent();
+  run_.monitor.OnSent(run_);
   while (status.ok() && !AllReceived()) status = Turn();
   return status;
 }
@@ -145,7 +147,8 @@ absl::Status Stream::Turn() {
     if (absl::Status status = PostBatch(); !status.ok()) return status;
   }
   std::span<ibv_wc> completions(completions_.data(), batch_);
-  if (absl::Status status = run_.endpoint.Poll(completions); !status.ok()) {
+  if (absl::Status status = run_.endpoint.Poll(run_.thread, completions);
+      !status.ok()) {
     return status;
   }
   now_ = Now();

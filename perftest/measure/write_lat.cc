@@ -63,12 +63,12 @@ absl::Status PingPong::Ping(LatencyHistogram& histogram) {
     if (run_.meter.OnCompletions(1, end)) histogram.Add(end - start);
     start = end;
   }
-  run_.monitor.OnSent();
+  run_.monitor.OnSent(run_);
   return Finish();
 }
 
 absl::Status PingPong::Pong() {
-  run_.monitor.OnSent();
+  run_.monitor.OnSent(run_);
   while (true) {
     absl::Status status =
         PollUntil([&] { return HasArrived() || run_.monitor.all_sent(); });
@@ -119,7 +119,7 @@ absl::Status PingPong::PollUntil(Condition done) {
     // Before the poll, so that it adds nothing once the message is here.
     absl::Status status = run_.monitor.OnTurn(Now(), run_);
     std::span<ibv_wc> completions = room;
-    if (status.ok()) status = run_.endpoint.Poll(completions);
+    if (status.ok()) status = run_.endpoint.Poll(run_.thread, completions);
     if (!status.ok()) return status;
     for (const ibv_wc& completion : completions) {
       const auto id = std::bit_cast<WorkId>(completion.wr_id);
@@ -138,7 +138,7 @@ absl::Status PingPong::Finish() {
 }
 
 absl::Status Rest(Run& run) {
-  run.monitor.OnSent();
+  run.monitor.OnSent(run);
   absl::Status status;
   while (status.ok() && !run.monitor.all_sent()) {
     std::this_thread::sleep_for(1ms);

@@ -29,9 +29,10 @@ struct Hello {
   std::string program = "mrc_perf";
 };
 
-// Whether more of `all`, which includes `one`, may run on its CPUs than it has
-// CPUs.
-bool IsCrowded(const Hello& one, const std::vector<Hello>& all);
+// Whether more threads of `all`, which includes `one`, may run on its CPUs than
+// it has CPUs. Each has so many `threads`.
+bool IsCrowded(const Hello& one, const std::vector<Hello>& all,
+               uint64_t threads = 1);
 
 std::string HostName();
 

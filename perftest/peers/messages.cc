@@ -14,10 +14,10 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Traffic, pattern, ranks, bidirectional,
                                    reversed, last_may_rest)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Parameters, latency, traffic, size,
                                    all_sizes, iterations, seconds, margin,
-                                   endless, warm_up, qps, depth, post_list,
-                                   signal_period, inline_size, traffic_class,
-                                   with_immediate, verify, rate_limit,
-                                   rate_unit_bytes, timeout, faults,
+                                   endless, warm_up, threads, qps, depth,
+                                   post_list, signal_period, inline_size,
+                                   traffic_class, with_immediate, verify,
+                                   rate_limit, rate_unit_bytes, timeout, faults,
                                    unused_planes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Plan, test, crowded)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Card, from, to, gid, max_immediates, max_mpr,
@@ -49,7 +49,7 @@ namespace {
 using nlohmann::json;
 
 // Raise it when a message, or the payload, changes.
-constexpr int kProtocol = 3;
+constexpr int kProtocol = 4;
 
 absl::Status Foreign() {
   return Error(EPROTO, "the peer is another program or version; run ",

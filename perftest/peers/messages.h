@@ -33,7 +33,7 @@ struct Cards {
   std::vector<Card> cards;
   uint32_t least_mtu = 0;
   uint32_t most_mtu = 0;
-  std::string link{};  // From a rank: see Device::Link.
+  std::string link{};  // From a rank: see Device::link.
 };
 
 struct Ready {};

@@ -1,6 +1,5 @@
 #include "peers/self_peer.h"
 
-#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -13,22 +12,17 @@
 
 #include "base/error.h"
 #include "clock.h"
+#include "cpus.h"
 
 namespace mrc::perf {
 namespace {
 
 // Both ends spin, and the scheduler is slow to part two such processes.
 void KeepHalfOfTheCpus(bool upper) {
-  cpu_set_t cpus;
-  // This fails only on a machine with more CPUs than the set holds.
-  if (sched_getaffinity(0, sizeof(cpus), &cpus) != 0) return;
-  const int count = CPU_COUNT(&cpus);
-  if (count < 2) return;
-  for (int cpu = 0, rank = 0; cpu < CPU_SETSIZE; ++cpu) {
-    if (!CPU_ISSET(cpu, &cpus)) continue;
-    if ((rank++ >= count / 2) != upper) CPU_CLR(cpu, &cpus);
-  }
-  sched_setaffinity(0, sizeof(cpus), &cpus);
+  const std::vector<uint16_t> allowed = AllowedCpus();
+  const std::span cpus(allowed);
+  const size_t half = cpus.size() / 2;
+  if (half > 0) KeepToCpus(upper ? cpus.subspan(half) : cpus.first(half));
 }
 
 void BecomeChild(pid_t parent) {

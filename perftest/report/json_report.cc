@@ -13,6 +13,8 @@ Json TestInfo(const Results& results, RateUnit unit) {
   return {{"test", test.TestName()},
           {"Device", results.device},
           {"Number_of_qps", test.qps},
+          {"threads", test.threads},
+          {"engines", results.engines > 0 ? Json(results.engines) : Json()},
           {"TX_depth", test.depth},
           {"CQ_Moderation", test.signal_period},
           {"Max_inline_data", test.inline_size},

@@ -68,6 +68,7 @@ struct Results {
   Role role = Role::kClient;
   Parameters test;
   std::string device;
+  uint32_t engines = 0;  // 0 if not known.
   uint32_t mtu = 0;
   std::deque<Row> rows;
   // Over every row so far, for the stalls and the verified bytes.

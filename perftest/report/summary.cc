@@ -36,6 +36,13 @@ std::string RanksLine(const Results& results) {
                               results.test.traffic.Name()));
 }
 
+std::string ThreadsLine(const Results& results) {
+  if (results.test.threads == 1 && results.engines <= 1) return "";
+  std::string text = StrCat(results.test.threads);
+  if (results.engines > 0) StrAppend(&text, ", engines ", results.engines);
+  return Line("Threads", text);
+}
+
 std::string PlaneLines(const NetworkState& network) {
   std::string shares;
   std::string losses;
@@ -103,7 +110,10 @@ std::string HeadingLines(const Results& results) {
                              test.verify ? ", verified" : "")) +
          RanksLine(results) +
          Line("Device", StrCat(results.device, ", MTU ", results.mtu)) +
-         Line("QPs", StrCat(test.qps, ", TX depth ", test.depth)) +
+         ThreadsLine(results) +
+         Line("QPs",
+              StrCat(test.qps, test.threads > 1 ? " for each thread" : "",
+                     ", TX depth ", test.depth)) +
          (test.faults.empty() ? "" : Line("Faults", test.faults));
 }
 

@@ -30,9 +30,9 @@ class Variables : public testing::Test {
   }
 
   static constexpr const char* kNames[] = {
-      "MRC_CONFIG",      "MRC_DEVICE", "MRC_HOST",        "MRC_FAULTS",
-      "MRC_SEED",        "MRC_PCAP",   "MRC_LOG",         "MRC_STRICT",
-      "MRC_RUNTIME_DIR", "MRC_STATS",  "MRC_CUDA_CONTEXT"};
+      "MRC_CONFIG",      "MRC_DEVICE", "MRC_HOST",         "MRC_FAULTS",
+      "MRC_SEED",        "MRC_PCAP",   "MRC_LOG",          "MRC_STRICT",
+      "MRC_RUNTIME_DIR", "MRC_STATS",  "MRC_CUDA_CONTEXT", "MRC_ENGINES"};
 };
 
 TEST_F(Variables, AnEmptyOneIsAsIfUnset) {
@@ -40,6 +40,7 @@ TEST_F(Variables, AnEmptyOneIsAsIfUnset) {
   for (const char* name : kNames) Set(name, "");
   const Environment environment = ReadEnvironment().value();
   EXPECT_FALSE(environment.host);
+  EXPECT_FALSE(environment.engines);
   EXPECT_FALSE(environment.seed);
   EXPECT_FALSE(environment.strict);
   EXPECT_TRUE(environment.faults.empty());
@@ -50,6 +51,7 @@ TEST_F(Variables, AnEmptyOneIsAsIfUnset) {
 TEST_F(Variables, EachIsReadWhateverItsCaseOrSpacing) {
   Set("MRC_CONFIG", "my devices.toml");
   Set("MRC_DEVICE", " mrc1\r");
+  Set("MRC_ENGINES", "16 ");
   Set("MRC_HOST", " 3 ");
   Set("MRC_FAULTS", "plane3:blackhole@1s-3s, all:loss=1%");
   Set("MRC_SEED", "18446744073709551615");
@@ -60,6 +62,7 @@ TEST_F(Variables, EachIsReadWhateverItsCaseOrSpacing) {
   const Environment environment = ReadEnvironment().value();
   EXPECT_EQ(environment.config_path, "my devices.toml");
   EXPECT_EQ(environment.device, "mrc1");
+  EXPECT_EQ(environment.engines, 16);
   EXPECT_EQ(environment.host, 3);
   EXPECT_EQ(environment.faults.size(), 2);
   EXPECT_EQ(environment.seed, UINT64_MAX);
@@ -72,11 +75,12 @@ TEST_F(Variables, EachIsReadWhateverItsCaseOrSpacing) {
 
 TEST_F(Variables, ABadValueIsQuotedWithWhatWasExpected) {
   const std::pair<const char*, const char*> cases[] = {
-      {"MRC_HOST", "-1"},          {"MRC_HOST", "host1"},
-      {"MRC_HOST", "1048576"},     {"MRC_SEED", "18446744073709551616"},
-      {"MRC_LOG", "loud"},         {"MRC_STRICT", "2"},
-      {"MRC_FAULTS", "plane3"},    {"MRC_STATS", "xml"},
-      {"MRC_CUDA_CONTEXT", "mine"}};
+      {"MRC_HOST", "-1"},           {"MRC_HOST", "host1"},
+      {"MRC_HOST", "1048576"},      {"MRC_SEED", "18446744073709551616"},
+      {"MRC_LOG", "loud"},          {"MRC_STRICT", "2"},
+      {"MRC_FAULTS", "plane3"},     {"MRC_STATS", "xml"},
+      {"MRC_CUDA_CONTEXT", "mine"}, {"MRC_ENGINES", "0"},
+      {"MRC_ENGINES", "17"},        {"MRC_ENGINES", "many"}};
   for (const auto& [name, value] : cases) {
     Clear();
     Set(name, value);

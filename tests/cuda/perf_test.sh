@@ -23,6 +23,8 @@ fails() {
 
 verifies 20000200 write_bw --self --use_cuda=1 -s 100001 -n 100 -q 2 \
   --fault all:loss=2%,plane3:blackhole
+verifies 30000300 write_bw --self --use_cuda=0 -s 100001 -n 50 --threads 3 -b \
+  --fault all:loss=2%
 verifies 1600 write_bw --self --use_cuda_bus_id=0000:02:00.0 --use_cuda_dmabuf \
   -s 16 -I 64 -n 100
 verifies 500000 write_lat --self --use_cuda=0 -s 5000 -n 50

@@ -39,6 +39,7 @@ system_test = executable(
   'perf_parts_test.cc',
   'ranks_test.cc',
   'server_test.cc',
+  'threads_test.cc',
   'transfer_test.cc',
   'udp_test.cc',
   cpp_args: [

@@ -41,8 +41,8 @@ PerfTest::PerfTest() : folder_(testing::TempDir() + "mrc_perf.XXXXXX") {
   setenv("MRC_RUNTIME_DIR", folder_.c_str(), 1);
   for (const char* variable :
        {"MRC_CONFIG", "MRC_DEVICE", "MRC_HOST", "MRC_FAULTS", "MRC_PCAP",
-        "MRC_STRICT", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "PMIX_NAMESPACE",
-        "SLURM_STEP_NUM_TASKS"}) {
+        "MRC_STRICT", "MRC_ENGINES", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE",
+        "PMIX_NAMESPACE", "SLURM_STEP_NUM_TASKS"}) {
     unsetenv(variable);
   }
 }

@@ -214,6 +214,8 @@ TEST(Hello, ARankIsCrowdedOnlyIfItsCpusHaveMoreRanksThanThereAreOfThem) {
   EXPECT_TRUE(IsCrowded(both, {both, both, both}));
   EXPECT_FALSE(IsCrowded(bound, {bound, on("a", {1})}));
   EXPECT_TRUE(IsCrowded(bound, {bound, bound}));
+  EXPECT_FALSE(IsCrowded(both, {both, on("b", {0, 1})}, 2));
+  EXPECT_TRUE(IsCrowded(both, {both, both}, 2));
 }
 
 TEST(Launcher, FindsTheFirstHostOfASlurmList) {
@@ -226,8 +228,8 @@ TEST(Launcher, FindsTheFirstHostOfASlurmList) {
 TEST(Channel, RefusesAnotherProgramOrVersion) {
   for (const std::string line :
        {"GET / HTTP/1.1\n", "[]\n", "{\"mrc_perf\":1,\"kind\":3,\"body\":0}\n",
-        "{\"mrc_perf\":3,\"kind\":9,\"body\":0}\n",
-        "{\"mrc_perf\":3,\"kind\":0,\"body\":{}}\n"}) {
+        "{\"mrc_perf\":4,\"kind\":9,\"body\":0}\n",
+        "{\"mrc_perf\":4,\"kind\":0,\"body\":{}}\n"}) {
     auto sockets = Socket::Pair();
     ASSERT_GT(write(sockets->second.fd(), line.data(), line.size()), 0);
     Channel channel(std::move(sockets->first));

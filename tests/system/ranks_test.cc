@@ -137,6 +137,13 @@ TEST_F(Ranks, DamageIsTracedToItsSenderAndReceiver) {
           "at rank 2 .*verification failed on QP 0 from rank 1: message 20"));
 }
 
+TEST_F(Ranks, APairCountsTheMessagesOfEveryThread) {
+  AddAll(3, "--pattern all_to_all --threads 2 -q 2 -n 25 --verify --json");
+  const Report report = Verified(Finish());
+  EXPECT_EQ(Pairs(report), "0>1 0>2 1>0 1>2 2>0 2>1");
+  EXPECT_THAT(report.Each("/results/pairs", "n_iterations"), Each(100));
+}
+
 TEST_F(Ranks, AKilledRankIsNamed) {
   AddAll(4, "--pattern all_to_all -D 1000 --plane_interval 0.1 --out_json");
   ranks_[0].AwaitOut("plane0");

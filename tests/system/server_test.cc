@@ -92,10 +92,12 @@ TEST_F(Server, APersistentOneOutlivesEveryKindOfClient) {
 }
 
 TEST_F(Server, HoldsClientsToItsLimits) {
-  const Process server =
-      Start("-p 0 --persistent --max_memory 1M --max_duration 1");
+  const Process server = Start(
+      "-p 0 --persistent --max_memory 1M --max_duration 1 --max_threads 2");
   const std::pair<std::string, std::string> cases[] = {
       {"-s 1M -q 2", "--max_memory is 1048576"},
+      {"-s 1M --threads 2", "--max_memory is 1048576"},
+      {"--threads 3", "--max_threads is 2"},
       {"-D 1", "--max_duration, 1 s; lower -D"},
       {"--run_infinitely -D 0.1", "leave out --run_infinitely"},
       {"-n 1000000000000", "took longer than the server's --max_duration"}};

@@ -14,7 +14,7 @@
 enum { kVictim = 20 };
 
 static struct {
-  int messages, posts, signalled, inlined, immediates, traffic_class;
+  _Atomic int messages, posts, signalled, inlined, immediates, traffic_class;
 } seen;
 
 static void* Real(const char* name) {
