@@ -17,7 +17,7 @@ namespace {
 
 // The sender spreads a batch over the ports, so taking more than its share from
 // one port at a time would reorder the frames.
-constexpr size_t kRxBurst = 4;
+constexpr size_t kMemifBurst = 4;
 constexpr Duration kSamplePeriod = 50us;
 // A smaller payload is cheaper to copy than to chain.
 constexpr uint32_t kLeastChained = 1024;
@@ -70,7 +70,9 @@ DpdkLink::DpdkLink(const Shared& shared, int engine, ExternalFrames* externals)
       inbox_(NewInbox(), FreeInbox) {
   for (const std::unique_ptr<Port>& port : shared.ports) {
     state_.room[lanes_.size()] = kMaxBatch;
-    lanes_.push_back({.port = port->id(), .max_frame = port->max_frame()});
+    lanes_.push_back({.port = port->id(),
+                      .is_memif = port->is_memif(),
+                      .max_frame = port->max_frame()});
   }
 }
 
@@ -304,13 +306,15 @@ void DpdkLink::Gather(size_t limit) {
       const PlaneId plane(static_cast<int>(next_lane_));
       if (++next_lane_ == lanes_.size()) next_lane_ = 0;
       if (!promising.contains(plane)) continue;
-      const size_t asked = std::min(kRxBurst, limit - held_count_);
+      const size_t asked = lanes_[plane.index()].is_memif
+                               ? std::min(kMemifBurst, limit - held_count_)
+                               : kRxBurst;
       const size_t count = ReceiveBurst(plane, asked);
       if (count < asked) promising.erase(plane);
       received += count;
     }
   }
-  take_from_inbox(limit - held_count_);
+  if (held_count_ < limit) take_from_inbox(limit - held_count_);
   if (recipients_ != 0) WakeRecipients();
   if (received + held_count_ != 0) timer_.NoteTraffic();
   more_to_gather_ = received >= kMaxBatch;

@@ -50,6 +50,9 @@ class DpdkLink final : public Link {
   void AppendCounters(std::vector<NamedCounter>& out) const override;
 
  private:
+  // Vector drivers round a request down to a multiple of this, even to none.
+  static constexpr size_t kRxBurst = 8;
+
   enum class Counter {
     kTxFull,
     kTxDown,
@@ -65,6 +68,7 @@ class DpdkLink final : public Link {
 
   struct Lane {
     uint16_t port = 0;
+    bool is_memif = false;
     uint32_t max_frame = 0;
     size_t queued = 0;
     std::array<rte_mbuf*, kMaxBacklog + kMaxBatch> queue{};
@@ -95,7 +99,7 @@ class DpdkLink final : public Link {
   Instant next_reclaim_ = kLongAgo;
 
   // Received and not yet released. The engine has the first `lent_`.
-  std::array<rte_mbuf*, kMaxBatch> held_{};
+  std::array<rte_mbuf*, kMaxBatch + kRxBurst> held_{};
   size_t held_count_ = 0;
   size_t lent_ = 0;
   size_t next_lane_ = 0;

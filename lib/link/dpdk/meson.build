@@ -1,4 +1,10 @@
-libdpdk_dep = dependency('libdpdk', required: get_option('dpdk'), include_type: 'system')
+libdpdk_dep = dependency(
+  'libdpdk',
+  # For the accessors of devices and buses.
+  version: '>=22.11',
+  required: get_option('dpdk'),
+  include_type: 'system',
+)
 if not libdpdk_dep.found()
   subdir_done()
 endif

@@ -1,13 +1,17 @@
 #include "link/dpdk/port.h"
 
+#include <net/if.h>
 #include <rte_bus.h>
 #include <rte_dev.h>
 #include <rte_ethdev.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
 
 #include <algorithm>
 #include <utility>
 
 #include "base/error.h"
+#include "link/descriptor.h"
 #include "link/dpdk/log_bridge.h"
 #include "wire/frame.h"
 
@@ -24,6 +28,16 @@ std::optional<uint16_t> FindPort(const std::string& name) {
   if (id == RTE_MAX_ETHPORTS) return std::nullopt;
   rte_eth_iterator_cleanup(&iterator);
   return id;
+}
+
+std::optional<int> KernelMtu(unsigned interface) {
+  const Descriptor any(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  ifreq request{};
+  if (if_indextoname(interface, request.ifr_name) == nullptr ||
+      ioctl(any.get(), SIOCGIFMTU, &request) != 0) {
+    return std::nullopt;
+  }
+  return request.ifr_mtu;
 }
 
 }  // namespace
@@ -88,6 +102,12 @@ absl::Status Port::ReadLimits() {
   mtu_ = static_cast<uint16_t>(std::min<size_t>(
       {wire::kMaxFrameSize - wire::kEthernetSize, info.max_mtu,
        info.max_rx_pktlen - RTE_ETHER_HDR_LEN - RTE_ETHER_CRC_LEN}));
+  // The MTU of a port that the kernel shares, as it does mlx5's, is the host's
+  // to choose.
+  const std::optional<int> shared_mtu = KernelMtu(info.if_index);
+  if (shared_mtu)
+    mtu_ = static_cast<uint16_t>(std::min<int>(mtu_, *shared_mtu));
+  sets_mtu_ = !shared_mtu && !memif_;
   // A memif reports 1500 bytes, whatever its buffers hold.
   max_frame_ = static_cast<uint32_t>(
       memif_ ? std::min<size_t>(memif_->buffer_size, wire::kMaxFrameSize)
@@ -129,6 +149,16 @@ absl::Status Port::Configure(rte_mempool* pool, bool chains) {
   const ErrorCapture errors;
   const auto socket = static_cast<unsigned>(pool->socket_id);
   int result = rte_eth_dev_configure(id_, queues_, queues_, &settings);
+  // Some drivers do not pass rxmode.mtu on to the NIC, and a virtual function
+  // may be refused jumbo frames only now.
+  if (result == 0 && sets_mtu_) {
+    const int refusal = rte_eth_dev_set_mtu(id_, mtu_);
+    if (refusal != 0 && refusal != -ENOTSUP && mtu_ > RTE_ETHER_MTU) {
+      settings.rxmode.mtu = mtu_ = RTE_ETHER_MTU;
+      max_frame_ = mtu_ + wire::kEthernetSize;
+      result = rte_eth_dev_configure(id_, queues_, queues_, &settings);
+    }
+  }
   for (uint16_t queue = 0; queue < queues_ && result == 0; ++queue) {
     result = rte_eth_rx_queue_setup(id_, queue, rx_descriptors_, socket,
                                     nullptr, pool);

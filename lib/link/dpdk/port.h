@@ -49,7 +49,7 @@ class Port {
   bool dials() const { return memif_ && !memif_->server; }
   // The buffers that its queues may hold. A memif copies, and holds none.
   int buffers_held() const;
-  // The largest frame that it carries, without the FCS.
+  // The largest frame that it carries, without the FCS. Configure may lower it.
   uint32_t max_frame() const { return max_frame_; }
   uint16_t rx_descriptors() const { return rx_descriptors_; }
 
@@ -73,6 +73,7 @@ class Port {
   bool started_ = false;
   std::optional<Memif> memif_;
   uint16_t mtu_ = 0;
+  bool sets_mtu_ = false;
   uint32_t max_frame_ = 0;
   uint64_t hashable_ = 0;
   bool can_chain_ = false;

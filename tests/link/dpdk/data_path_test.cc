@@ -1,4 +1,6 @@
 #include <gmock/gmock.h>
+#include <rte_ethdev.h>
+#include <rte_malloc.h>
 
 #include <atomic>
 #include <numeric>
@@ -28,6 +30,37 @@ TEST_F(DpdkDataPath, DescribesItsPorts) {
   EXPECT_LE(info.rate, Rate::Gbps(100));
   EXPECT_NE(info.ports[0].own, info.ports[1].own);
   EXPECT_THAT(info.ports[0].next_hop, testing::Each(0xFF));
+}
+
+// rte_eth_rx_burst's documentation asks for this, "to work with any driver".
+TEST_F(DpdkDataPath, AsksADriverOnlyForMultiplesOfEightFrames) {
+  DeviceConfig config = Config("client");
+  config.dpdk.ports = {"net_ring_eights"};
+  config.transport.plan.planes = 1;
+  const Host host = TryOpen(config).value();
+  uint16_t port = 0;
+  ASSERT_EQ(rte_eth_dev_get_port_by_name("net_ring_eights", &port), 0);
+  const rte_eth_rxtx_callback* check = rte_eth_add_rx_callback(
+      port, 0,
+      [](uint16_t, uint16_t, rte_mbuf**, uint16_t count, uint16_t asked,
+         void*) {
+        EXPECT_EQ(asked % 8, 0);
+        return count;
+      },
+      nullptr);
+  ASSERT_NE(check, nullptr);
+
+  std::vector<uint32_t> psns(100);
+  std::iota(psns.begin(), psns.end(), 0);
+  for (const uint32_t psn : psns) Send(host, {.psn = psn});
+  // These leave frames over, so that the next batch ends in mid-burst.
+  std::array<wire::RxFrame, 3> few;
+  ASSERT_EQ(host->link(0).Receive(few, now_), few.size());
+  host->link(0).Release();
+  EXPECT_THAT(DrainPsns(host),
+              testing::ElementsAreArray(psns.begin() + 3, psns.end()));
+  rte_eth_remove_rx_callback(port, 0, check);
+  rte_free(const_cast<rte_eth_rxtx_callback*>(check));
 }
 
 TEST_F(DpdkDataPath, RefusesAPeerThatItCanNeverReach) {

@@ -135,5 +135,18 @@ TEST_F(PacketTransfer, TalksToDpdkInBothDirections) {
   }
 }
 
+TEST_F(PacketTransfer, DpdkKeepsToTheMtuOfAKernelInterface) {
+  if (!MRC_HAS_DPDK) GTEST_SKIP() << "the dpdk link was not built";
+  Build(1, 900);
+  const auto at = [&](const std::string& host) {
+    return Configure(host + ".toml",
+                     "link = 'dpdk'\naddress = 'fd00::" + host + R"('
+        dpdk.eal_args = ['--no-huge']
+        dpdk.ports = ['net_af_packet0,iface=p0'])");
+  };
+  EXPECT_EQ(Run("-n 50", at("1"), at("2")).Number("/test_info/Mtu"), 512);
+  a_->Run("ip link show p0 | grep -q 'mtu 900'");
+}
+
 }  // namespace
 }  // namespace mrc::test
