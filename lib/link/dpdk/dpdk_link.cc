@@ -67,6 +67,7 @@ DpdkLink::DpdkLink(const Shared& shared, int engine, ExternalFrames* externals)
     : shared_(shared),
       engine_(static_cast<uint16_t>(engine)),
       externals_(externals),
+      outboxes_(shared.links.size()),
       inbox_(NewInbox(), FreeInbox) {
   for (const std::unique_ptr<Port>& port : shared.ports) {
     state_.room[lanes_.size()] = kMaxBatch;
@@ -196,7 +197,7 @@ void DpdkLink::Send(std::span<wire::TxFrame> frames, Instant now) {
 }
 
 void DpdkLink::Flush(PlaneSet planes, Instant now) {
-  const InterruptGate::Hold hold(shared_.gate, InterruptGate::Hold::kShared);
+  const InterruptGate::Burst burst(shared_.gate, engine_);
   const PlaneSet started = shared_.monitor->started();
   const PlaneSet carrier = shared_.monitor->carrier();
   bool progress = false;
@@ -299,7 +300,7 @@ void DpdkLink::Gather(size_t limit) {
   const UsePoolCache cache(engine_);
   size_t received = 0;
   {
-    const InterruptGate::Hold hold(shared_.gate, InterruptGate::Hold::kShared);
+    const InterruptGate::Burst burst(shared_.gate, engine_);
     PlaneSet promising = shared_.monitor->started();
     // Frames for other engines count too, or a flood of them would never end.
     while (!promising.empty() && held_count_ < limit && received < kMaxBatch) {
@@ -315,7 +316,7 @@ void DpdkLink::Gather(size_t limit) {
     }
   }
   if (held_count_ < limit) take_from_inbox(limit - held_count_);
-  if (recipients_ != 0) WakeRecipients();
+  if (recipients_ != 0) HandOver();
   if (received + held_count_ != 0) timer_.NoteTraffic();
   more_to_gather_ = received >= kMaxBatch;
 }
@@ -332,7 +333,7 @@ size_t DpdkLink::ReceiveBurst(PlaneId plane, size_t limit) {
       continue;
     }
     buffer->hash.usr = plane.index();
-    if (shared_.links.size() == 1 || !HandOver(buffer)) {
+    if (shared_.links.size() == 1 || !SetAside(buffer)) {
       held_[held_count_++] = buffer;
     }
   }
@@ -340,22 +341,29 @@ size_t DpdkLink::ReceiveBurst(PlaneId plane, size_t limit) {
 }
 
 // False if the frame is this engine's, or no engine's.
-bool DpdkLink::HandOver(rte_mbuf* buffer) {
+bool DpdkLink::SetAside(rte_mbuf* buffer) {
   const std::optional<Qpn> qpn = wire::PeekDestQpn(
       rte_pktmbuf_mtod(buffer, const uint8_t*), buffer->data_len);
   const size_t engine = qpn ? qpn->engine() : engine_;
   if (engine == engine_ || engine >= shared_.links.size()) return false;
-  if (rte_ring_mp_enqueue(shared_.links[engine]->inbox_.get(), buffer) == 0) {
-    ++counters_[Counter::kRxHandedOver];
-    recipients_ |= 1U << engine;
-  } else {
-    ++counters_[Counter::kRxInboxFull];
-    rte_pktmbuf_free(buffer);
-  }
+  outboxes_[engine].push_back(buffer);
+  recipients_ |= 1U << engine;
   return true;
 }
 
-void DpdkLink::WakeRecipients() {
+// All engines contend for an inbox, so each takes it once for a batch.
+void DpdkLink::HandOver() {
+  for (uint32_t left = recipients_; left != 0; left &= left - 1) {
+    const int engine = std::countr_zero(left);
+    std::vector<rte_mbuf*>& outbox = outboxes_[engine];
+    const size_t taken = rte_ring_mp_enqueue_burst(
+        shared_.links[engine]->inbox_.get(),
+        reinterpret_cast<void**>(outbox.data()), outbox.size(), nullptr);
+    rte_pktmbuf_free_bulk(outbox.data() + taken, outbox.size() - taken);
+    counters_[Counter::kRxHandedOver] += taken;
+    counters_[Counter::kRxInboxFull] += outbox.size() - taken;
+    outbox.clear();
+  }
   // With the fence in PrepareWait: it sees the frame, or this sees the flag.
   std::atomic_thread_fence(std::memory_order_seq_cst);
   for (; recipients_ != 0; recipients_ &= recipients_ - 1) {

@@ -82,8 +82,8 @@ class DpdkLink final : public Link {
   void SampleQueueDepth(Instant now);
   void Gather(size_t limit);
   size_t ReceiveBurst(PlaneId plane, size_t limit);
-  bool HandOver(rte_mbuf* buffer);
-  void WakeRecipients();
+  bool SetAside(rte_mbuf* buffer);
+  void HandOver();
 
   const Shared shared_;
   const uint16_t engine_;
@@ -104,13 +104,15 @@ class DpdkLink final : public Link {
   size_t lent_ = 0;
   size_t next_lane_ = 0;
   bool more_to_gather_ = false;
-  uint32_t recipients_ = 0;  // A bit for each engine that was handed a frame.
+  // By engine: what this batch has for it, and a bit if there is any.
+  std::vector<std::vector<rte_mbuf*>> outboxes_;
+  uint32_t recipients_ = 0;
   Counters<Counter> counters_;
 
   // Other engines use these.
-  std::unique_ptr<rte_ring, void (*)(void*)> inbox_;
+  alignas(64) std::unique_ptr<rte_ring, void (*)(void*)> inbox_;
   alignas(64) std::atomic<bool> waiting_ = false;
-  PollTimer timer_;
+  alignas(64) PollTimer timer_;
 };
 
 }  // namespace mrc::dpdk

@@ -19,6 +19,14 @@ absl::StatusOr<InterruptGate*> InterruptGate::Get() {
   return gate;
 }
 
+void InterruptGate::Shut() {
+  for (Door& door : doors_) pthread_rwlock_wrlock(&door.lock);
+}
+
+void InterruptGate::Open() {
+  for (Door& door : doors_) pthread_rwlock_unlock(&door.lock);
+}
+
 absl::Status InterruptGate::Install() {
   doorbell_ = eventfd(1, EFD_CLOEXEC | EFD_NONBLOCK);
   if (doorbell_ < 0) return SystemError("creating an eventfd");
@@ -61,12 +69,12 @@ void InterruptGate::Park() {
   // An event that is due may be one that the EAL has fetched already, so its
   // descriptor must stay as it is: the gate stays shut.
   if (poll(&events, 1, 0) == 0) {
-    if (interrupt_thread_holds_lock_) pthread_rwlock_unlock(&lock_);
+    if (interrupt_thread_holds_lock_) Open();
     interrupt_thread_holds_lock_ = false;
     constexpr int kBlindWaitMs = 10;
     poll(&events, 1, events.fd < 0 ? kBlindWaitMs : -1);
   }
-  if (!interrupt_thread_holds_lock_) pthread_rwlock_wrlock(&lock_);
+  if (!interrupt_thread_holds_lock_) Shut();
   interrupt_thread_holds_lock_ = true;
   eventfd_write(doorbell_, 1);
 }

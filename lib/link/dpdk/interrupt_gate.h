@@ -5,7 +5,10 @@
 
 #include <pthread.h>
 
+#include <array>
+
 #include "absl/status/statusor.h"
+#include "base/ids.h"
 
 namespace mrc::dpdk {
 
@@ -15,24 +18,33 @@ namespace mrc::dpdk {
 // waits for its next event inside a callback of ours.
 class InterruptGate {
  public:
-  // Holds the gate for a scope; does nothing if `gate` is null. Not recursive.
-  class Hold {
+  // These two hold the gate for a scope, and do nothing if `gate` is null. They
+  // are not recursive. Any number of bursts share it.
+  class Burst {
    public:
-    // Bursts share the gate. Stopping or closing a port has it alone.
-    enum Mode { kShared, kAlone };
-
-    Hold(InterruptGate* gate, Mode mode) : gate_(gate) {
-      if (gate_ == nullptr) return;
-      if (mode == kShared) {
-        pthread_rwlock_rdlock(&gate_->lock_);
-      } else {
-        pthread_rwlock_wrlock(&gate_->lock_);
-      }
+    Burst(InterruptGate* gate, int engine)
+        : lock_(gate != nullptr ? &gate->doors_[engine].lock : nullptr) {
+      if (lock_ != nullptr) pthread_rwlock_rdlock(lock_);
     }
-    Hold(const Hold&) = delete;
-    Hold& operator=(const Hold&) = delete;
-    ~Hold() {
-      if (gate_ != nullptr) pthread_rwlock_unlock(&gate_->lock_);
+    Burst(const Burst&) = delete;
+    Burst& operator=(const Burst&) = delete;
+    ~Burst() {
+      if (lock_ != nullptr) pthread_rwlock_unlock(lock_);
+    }
+
+   private:
+    pthread_rwlock_t* lock_;
+  };
+  // For stopping or closing a port.
+  class Alone {
+   public:
+    explicit Alone(InterruptGate* gate) : gate_(gate) {
+      if (gate_ != nullptr) gate_->Shut();
+    }
+    Alone(const Alone&) = delete;
+    Alone& operator=(const Alone&) = delete;
+    ~Alone() {
+      if (gate_ != nullptr) gate_->Open();
     }
 
    private:
@@ -43,14 +55,21 @@ class InterruptGate {
   static absl::StatusOr<InterruptGate*> Get();
 
  private:
+  // Readers write to a lock too, so each engine has its own.
+  struct alignas(64) Door {
+    // Busy engines must not starve the interrupt thread.
+    pthread_rwlock_t lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+  };
+
   InterruptGate() = default;
 
+  void Shut();
+  void Open();
   absl::Status Install();
   void Park();
   int FindEpoll() const;
 
-  // Busy engines must not starve the interrupt thread.
-  pthread_rwlock_t lock_ = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+  std::array<Door, kMaxEngines> doors_;
   int doorbell_ = -1;  // Brings the interrupt thread back to Park.
   bool interrupt_thread_holds_lock_ = false;
 };

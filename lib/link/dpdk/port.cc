@@ -121,8 +121,7 @@ absl::Status Port::ReadLimits() {
 }
 
 Port::~Port() {
-  const InterruptGate::Hold hold(memif_ ? gate_ : nullptr,
-                                 InterruptGate::Hold::kAlone);
+  const InterruptGate::Alone alone(memif_ ? gate_ : nullptr);
   Stop();
   if (owner_) rte_eth_dev_owner_unset(id_, *owner_);
   rte_eth_dev_info info;

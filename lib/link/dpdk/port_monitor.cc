@@ -77,7 +77,7 @@ void PortMonitor::Dial(PlaneId plane, Instant now) {
   Port& port = *ports_[plane.index()];
   Dialler& dialler = diallers_[plane.index()];
   if (started().contains(plane)) {
-    const InterruptGate::Hold hold(gate_, InterruptGate::Hold::kAlone);
+    const InterruptGate::Alone alone(gate_);
     started_ &= ~(1U << plane.index());
     port.Stop();
   }
