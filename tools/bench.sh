@@ -7,6 +7,7 @@
 # own, and every link is virtual. With no PART it runs all, in about 10 minutes.
 #   memory        The local link, and dpdk on memif ports: rate and stall.
 #   control       What `mrc_ctl stat` costs a transfer; how soon `deny` holds.
+#   engines       How the rate of every link grows with threads and engines.
 #   nccl          The NCCL plugin beside mrc_perf, on the local link.
 #   rate          The packet and udp links on 8 veths, beside UCX, TCP and MPTCP.
 #   loss          The same with 1% loss.
@@ -31,7 +32,7 @@ source "$(dirname "$0")/prepare.sh"
 
 # A part is two files in tools/bench/parts. NAME.sh defines measure_NAME, which
 # records runs. NAME.jq turns them into what report.jq's `show` takes.
-all_parts=(memory control nccl rate loss stall verbs)
+all_parts=(memory engines control nccl rate loss stall verbs)
 
 parts=()
 only_link=

@@ -55,6 +55,14 @@ expect nccl '{program: "mrc_perf", gbps: (50, 1, 60)}, {program: "plugin", gbps:
     {program: "mrc_perf_4_mib", gbps: 40}, {program: "plugin_4_mib", gbps: 36}' \
   '^4 MiB .* 90%$' '^MISSED: the NCCL plugin.*\(84.0%\)'
 
+expect engines '{link: "udp"} + (
+    {kind: "threads"} + ({count: "1", cores: "2", gbps: (10, 1, 11)},
+      {count: "2", cores: "4", gbps: 19}, {count: "4", cores: "8", gbps: 32}),
+    {kind: "pairs"} + ({count: "2", gbps: 20}, {count: "4", gbps: 40}),
+    {kind: "one_core"} + ({count: "1", gbps: 10}, {count: "16", gbps: 7}))' \
+  '^udp +2 +4 +19.0 Gb/s +1.90 +20.0 Gb/s +95%$' '^udp +16 +2 +7.0 Gb/s' \
+  '^MISSED: 4 engines on udp.*\(80.0%\)'
+
 for wrong in no_such_part --rounds=0 --link=tcp; do
   status=0
   ../bench.sh "$wrong" 2>/dev/null || status=$?

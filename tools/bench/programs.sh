@@ -5,6 +5,17 @@
 bare_loop=$folder/tests/bench/bare_loop
 mrc_perf=$folder/perftest/mrc_perf
 
+# For the links in shared memory.
+write_memory_devices() {
+  local role
+  for role in server client; do
+    cp examples/local.toml "$scratch/local-$role.toml"
+    # A socket of its own, whatever else runs on this machine.
+    sed "s/socket=mrc-memif/socket=mrc-${scratch##*/}/" \
+      "examples/memif-$role.toml" >"$scratch/dpdk-$role.toml"
+  done
+}
+
 # run_bare_loop LINK
 run_bare_loop() {
   need "$bare_loop"

@@ -2,13 +2,8 @@
 # The two links in shared memory, beside their bare loops, and their stalls.
 
 measure_memory() {
-  local role name i
-  for role in server client; do
-    cp examples/local.toml "$scratch/local-$role.toml"
-    # A socket of its own, whatever else runs on this machine.
-    sed "s/socket=mrc-memif/socket=mrc-${scratch##*/}/" \
-      "examples/memif-$role.toml" >"$scratch/dpdk-$role.toml"
-  done
+  local name i
+  write_memory_devices
   for name in $(wanted local dpdk); do
     for ((i = 0; i < rounds; i++)); do
       run_bare_loop "$name"
