@@ -2,6 +2,7 @@ nccl_plugin = shared_library(
   'nccl-net-mrc',
   'connection.cc',
   'device.cc',
+  'device_table.cc',
   'diagnosis.cc',
   'plugin.cc',
   'queue_pairs.cc',

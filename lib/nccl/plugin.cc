@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cstring>
 #include <exception>
-#include <mutex>
 #include <utility>
 
 #include "nccl/abi.h"
+#include "nccl/device_table.h"
 #include "nccl/log.h"
 #include "nccl/rendezvous.h"
 
@@ -14,28 +14,6 @@ namespace mrc::nccl {
 namespace {
 
 constexpr char kName[] = "MRC";
-
-// NCCL asks for devices without a context, so they are the process's.
-struct Devices {
-  std::mutex mutex;
-  int users = 0;
-  std::vector<SharedDevice> open;
-};
-
-// Never destroyed: NCCL's threads may outlive main.
-Devices& TheDevices() {
-  static auto* const devices = new Devices;
-  return *devices;
-}
-
-absl::StatusOr<SharedDevice> DeviceAt(int index) {
-  Devices& devices = TheDevices();
-  const std::lock_guard lock(devices.mutex);
-  if (static_cast<size_t>(index) < devices.open.size()) {
-    return devices.open[index];
-  }
-  return Error(EPROTO, "there is no device ", index);
-}
 
 Result ResultOf(const absl::Status& failure) {
   switch (ErrnoOf(failure)) {
@@ -80,20 +58,7 @@ absl::Status Give(const absl::StatusOr<Request*>& request, void** out) {
 
 Result InitV8(LogFunction log) {
   log_function = log;
-  return Run([] {
-    Devices& devices = TheDevices();
-    const std::lock_guard lock(devices.mutex);
-    if (devices.users == 0) {
-      const absl::StatusOr<Settings> settings = ReadSettings();
-      if (!settings.ok()) return settings.status();
-      auto opened = OpenDevices(*settings);
-      if (!opened.ok()) return opened.status();
-      devices.open = *std::move(opened);
-      PreferSimpleProtocol();
-    }
-    ++devices.users;
-    return absl::OkStatus();
-  });
+  return Run([] { return HoldDevices(); });
 }
 
 // A context is only a traffic class, so the pointer holds it: plus one, to be
@@ -117,15 +82,12 @@ uint32_t TrafficClassOf(void* context) {
 }
 
 Result Finalize(void* /*context*/) {
-  Devices& devices = TheDevices();
-  const std::lock_guard lock(devices.mutex);
-  if (devices.users > 0 && --devices.users == 0) devices.open.clear();
+  ReleaseDevices();
   return Result::kSuccess;
 }
 
 Result CountDevices(int* count) {
-  const std::lock_guard lock(TheDevices().mutex);
-  *count = static_cast<int>(TheDevices().open.size());
+  *count = DeviceCount();
   return Result::kSuccess;
 }
 

@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <cstdlib>
 #include <cstring>
 #include <memory>
 #include <optional>
@@ -16,6 +15,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "base/error.h"
+#include "base/variable.h"
 
 namespace mrc::nccl {
 namespace {
@@ -35,8 +35,7 @@ std::optional<SocketAddress> UsableAddress(const ifaddrs& entry) {
   if (entry.ifa_addr == nullptr || (entry.ifa_flags & IFF_RUNNING) == 0) {
     return std::nullopt;
   }
-  const absl::string_view wanted =
-      absl::NullSafeStringView(std::getenv("NCCL_SOCKET_FAMILY"));
+  const absl::string_view wanted = ReadVariable("NCCL_SOCKET_FAMILY");
   SocketAddress address{};
   if (entry.ifa_addr->sa_family == AF_INET && wanted != "AF_INET6") {
     std::memcpy(&address, entry.ifa_addr, sizeof address.v4);
@@ -63,8 +62,7 @@ absl::StatusOr<SocketAddress> ChooseSocketAddress() {
   if (getifaddrs(&first) != 0) return SystemError("cannot list interfaces");
   const std::unique_ptr<ifaddrs, void (*)(ifaddrs*)> list(first, freeifaddrs);
 
-  const absl::string_view chosen =
-      absl::NullSafeStringView(std::getenv("NCCL_SOCKET_IFNAME"));
+  const absl::string_view chosen = ReadVariable("NCCL_SOCKET_IFNAME");
   std::vector<absl::string_view> patterns = {chosen};
   if (chosen.empty()) patterns = {"ib", "^docker,lo,virbr", "docker", "lo"};
   for (const absl::string_view pattern : patterns) {

@@ -11,6 +11,8 @@ nccl_test = executable(
   'cuda_test.cc',
   'setup_test.cc',
   'transfer_test.cc',
+  # The plugin is to call its sched_getaffinity.
+  link_args: '-Wl,--export-dynamic-symbol=sched_getaffinity',
   dependencies: [cuda_double_dep, nccl_net_dep, ibverbs_dep],
 )
 test('nccl', nccl_test, env: cuda_double_env, depends: [nccl_plugin, cuda_double], timeout: 300)

@@ -45,7 +45,7 @@ class Plugin : public testing::Test {
     ASSERT_NE(mkdtemp(folder_.data()), nullptr);
     for (const char* name :
          {"MRC_CONFIG", "MRC_FAULTS", "MRC_PCAP", "NCCL_PROTO", "NCCL_MRC_QPS",
-          "NCCL_MRC_CUDA", "NCCL_MRC_TIMEOUT_MS"}) {
+          "NCCL_MRC_CUDA", "NCCL_MRC_TIMEOUT_MS", "MRC_ENGINES"}) {
       unsetenv(name);
     }
     setenv("MRC_RUNTIME_DIR", folder_.c_str(), 1);

@@ -50,7 +50,7 @@ MRC_FAULTS=$faults all_reduce 8 3
 printf '[[device]]\nengines = 2\n' >"$scratch/engines.toml"
 MRC_FAULTS=$faults MRC_CONFIG=$scratch/engines.toml NCCL_MRC_QPS=3 all_reduce 11 4
 MRC_FAULTS=$faults MRC_STRICT=1 all_reduce 12 2
-MRC_FAULTS=all:loss=1% MRC_DEVICE=lo,lo all_reduce 12 3
+MRC_FAULTS=all:loss=1% MRC_DEVICE=lo,lo MRC_ENGINES=2 all_reduce 12 3
 
 # The peer dies while nothing is in flight, and both kinds of wait notice.
 for job in wait-to-send wait-to-receive; do

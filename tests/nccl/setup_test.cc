@@ -2,8 +2,13 @@
 
 #include <arpa/inet.h>
 #include <infiniband/verbs.h>
+#include <sched.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
+#include <atomic>
+#include <cstring>
 #include <sstream>
 
 #include "link/descriptor.h"
@@ -11,6 +16,45 @@
 
 namespace mrc::test {
 namespace {
+
+std::atomic<int> pretended_cpus = 0;  // 0 for the real ones.
+
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
+extern "C" int sched_getaffinity(pid_t pid, size_t size,
+                                 cpu_set_t* cpus) noexcept {
+  std::memset(cpus, 0, size);
+  for (int cpu = 0; cpu < pretended_cpus; ++cpu) CPU_SET_S(cpu, size, cpus);
+  if (pretended_cpus != 0) return 0;
+  return syscall(SYS_sched_getaffinity, pid, size, cpus) < 0 ? -1 : 0;
+}
+
+class PluginEngines : public Plugin {
+ protected:
+  ~PluginEngines() override { pretended_cpus = 0; }
+
+  void Expect(int engines, int cpus) {
+    pretended_cpus = cpus;
+    ASSERT_EQ(Init(), kNcclSuccess);
+    const std::string count = std::to_string(engines);
+    EXPECT_THAT(Net::Log(), HasSubstr("engines: " + count +
+                                      "; QPs for each connection: " + count));
+    net_.reset();
+  }
+};
+
+TEST_F(PluginEngines, FollowTheCpusUnlessTheUserHasChosen) {
+  Expect(1, 15);
+  Expect(2, 16);
+  Expect(4, 224);
+  EXPECT_EQ(std::getenv("MRC_ENGINES"), nullptr);
+  Configure("[[device]]\nname = 'mrc0'\nengines = 3\n");
+  Expect(3, 224);
+  setenv("MRC_ENGINES", "5", 1);
+  Expect(5, 224);
+  unsetenv("MRC_CONFIG");
+  setenv("MRC_ENGINES", "6", 1);
+  Expect(6, 224);
+}
 
 TEST_F(Plugin, WritesEveryPropertyOfEachVersion) {
   ASSERT_EQ(Init(), kNcclSuccess);
