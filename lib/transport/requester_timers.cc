@@ -13,6 +13,15 @@ constexpr Duration kLongSilence = 10ms;
 constexpr int kFirstProbes = 2;
 constexpr int kLeastBurst = 32;
 
+const char* WhyUnreachable(const PathHealth& health) {
+  const bool denied = std::ranges::all_of(
+      health.Report().paths,
+      [](const PathReport& path) { return path.state == PathState::kDenied; });
+  return denied ? ", and every path that it may use is denied; `mrc_ctl deny` "
+                  "lists the denials"
+                : ", and no port that it may use is enabled and has carrier";
+}
+
 }  // namespace
 
 bool Requester::AwaitsReply() const {
@@ -111,7 +120,7 @@ void Requester::OnRetryTimer() {
         absl::StrCat("retries exceeded: no progress for ",
                      (now - retry_.last_progress()) / 1ms, " ms",
                      peer.health.reachable().empty()
-                         ? ", and no port has carrier"
+                         ? WhyUnreachable(peer.health)
                      : last_reply_ > now - (now - retry_.last_progress()) / 2
                          ? ", though it replies; check that full-sized packets "
                            "reach it untrimmed, and the paths' MTU"

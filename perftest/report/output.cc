@@ -22,9 +22,10 @@ absl::Status WriteAll(const std::string& text, FILE* file,
 
 absl::Status Output::Open() {
   if (format_.json_path.empty()) return absl::OkStatus();
-  json_file_.reset(std::fopen(format_.json_path.c_str(), "we"));
-  return json_file_ ? absl::OkStatus()
-                    : SystemError("cannot write " + format_.json_path);
+  json_file_.reset(std::fopen(format_.json_path.c_str(), "ae"));
+  if (!json_file_) return SystemError("cannot write " + format_.json_path);
+  holds_report_ = std::ftell(json_file_.get()) > 0;
+  return absl::OkStatus();
 }
 
 absl::Status Output::Report(const Results& results) {
@@ -34,7 +35,7 @@ absl::Status Output::Report(const Results& results) {
   absl::Status status;
   if (json_file_) {
     // A pipe cannot be emptied, and gets one report after another.
-    if (std::exchange(has_reported_, true) &&
+    if (std::exchange(holds_report_, true) &&
         ftruncate(fileno(json_file_.get()), 0) == 0) {
       std::rewind(json_file_.get());
     }

@@ -18,6 +18,7 @@ class Output {
   explicit Output(const Format& format) : format_(format), text_(format) {}
 
   // Opens the JSON file now, so that a wrong path does not cost a long run.
+  // What it holds stays until there is a report.
   absl::Status Open();
   // Prints the summary and writes the JSON, which replaces that of an earlier
   // run in the file.
@@ -29,7 +30,7 @@ class Output {
   const Format format_;
   TextReport text_;
   std::unique_ptr<FILE, int (*)(FILE*)> json_file_{nullptr, std::fclose};
-  bool has_reported_ = false;
+  bool holds_report_ = false;
 };
 
 absl::Status WriteToStandardOutput(const std::string& text);

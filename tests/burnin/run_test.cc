@@ -82,6 +82,31 @@ TEST_F(Burnin, ADeadPlaneFailsAloneAndTheRunGoesOn) {
   EXPECT_THAT(Saved("html"), HasSubstr("stops_traffic"));
 }
 
+TEST_F(Burnin, ADeniedPlaneIsCalledThat) {
+  ASSERT_EQ(Process("MRC_CONFIG=mrc.toml " MRC_CTL " deny plane1", folder())
+                .Wait()
+                .status,
+            0);
+  const Outcome outcome = Self("--min-share 0%");
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_THAT(outcome.out,
+              testing::ContainsRegex("plane1 +traffic [^\n]* is denied"));
+  EXPECT_THAT(outcome.out, testing::Not(HasSubstr("carrier")));
+}
+
+TEST_F(Burnin, ARunThatFailsLosesNoEarlierReport) {
+  std::ofstream(folder() + "/out.json") << "figures";
+  std::ofstream(folder() + "/out.html") << "page";
+  for (const std::string kept : {"out.1.json", "out.2.json"}) {
+    const Outcome outcome = Self("", "plane7:down");
+    EXPECT_EQ(outcome.status, 1);
+    EXPECT_THAT(outcome.err, HasSubstr("the earlier out.json is now " + kept));
+  }
+  EXPECT_EQ(Saved("1.json"), "figures");
+  EXPECT_EQ(Saved("1.html"), "page");
+  EXPECT_EQ(Report(Saved("2.json")).Text("/verdict"), "incomplete");
+}
+
 TEST_F(Burnin, WithoutSrv6TrafficStillFindsALossyPlane) {
   Configure("link = 'udp'\nudp.interfaces = ['lo', 'lo']");
   EXPECT_EQ(Self(StrCat(kLenient, "--max-loss 4%"), "plane1:loss=20%").status,

@@ -65,6 +65,16 @@ class Calls(CtlTest):
         self.ctl("allow all")
         self.assertEqual(self.ctl("deny --host 2")["denials"], [])
 
+    def test_doctor_and_metrics_count_denials_for_one_host(self) -> None:
+        self.ctl("deny plane1")
+        self.ctl("deny plane2 --host 3")
+        for flags, count in {"": 2, " --host 3": 2, " --host 4": 1}.items():
+            self.assertIn(f" {count} denials", self.text("doctor" + flags))
+        self.assertEqual(
+            re.findall(r'denials\{device="mrc0",(.*)', self.text("metrics")),
+            ['host="3",target="plane2"} 1', 'target="plane1"} 1'],
+        )
+
     def test_an_idle_device_has_no_silent_process(self) -> None:
         sample = 'mrc_silent_processes{device="mrc0"} 0\n'
         self.assertIn(sample, self.text("metrics"))

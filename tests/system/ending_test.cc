@@ -75,6 +75,17 @@ TEST_F(Ending, TheServerNoticesAKilledClient) {
               HasSubstr("the client has gone"));
 }
 
+TEST_F(Ending, AnEarlierReportStaysUntilThereIsANewOne) {
+  Succeeded(Perf("--self -n 7 --json --out_json"));
+  Process client = Start(std::string(kEndless) + "--self");
+  client.AwaitOut(kRunning);
+  kill(client.pid(), SIGKILL);
+  client.Wait();
+  EXPECT_EQ(Written().Number("/results/n_iterations"), 7);
+  Succeeded(Perf("--self -n 8 --json --out_json"));
+  EXPECT_EQ(Written().Number("/results/n_iterations"), 8);
+}
+
 TEST_F(Ending, AKilledSelfRunLeavesNoOrphanAndBlocksNoLaterRun) {
   // The orphan then becomes ours to wait for.
   ASSERT_EQ(prctl(PR_SET_CHILD_SUBREAPER, 1), 0);

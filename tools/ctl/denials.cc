@@ -2,16 +2,11 @@
 
 #include "ctl/denials.h"
 
-#include <dirent.h>
-
 #include <algorithm>
-#include <map>
-#include <memory>
 
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
-#include "absl/strings/strip.h"
 #include "ctl/commands.h"
+#include "ctl/policies.h"
 #include "ctl/report.h"
 #include "ctl/targets.h"
 
@@ -20,35 +15,6 @@ namespace {
 
 bool SamePaths(const share::Denial& a, const share::Denial& b) {
   return NameOf(a.target) == NameOf(b.target) && a.peer == b.peer;
-}
-
-// By the host that each is for, or none for all hosts.
-using Policies = std::map<std::optional<int>, share::Policy>;
-
-// Those that bear on a command: the one for all hosts, and on the local link
-// that of --host, or else of every host.
-absl::StatusOr<Policies> ReadPolicies(const Station& station) {
-  const share::StateFolder& folder = station.controller.folder();
-  Policies policies;
-  policies[std::nullopt];
-  policies[station.controller.host()];
-  const std::unique_ptr<DIR, int (*)(DIR*)> list(
-      station.controller.host() ? nullptr : opendir(folder.path().c_str()),
-      closedir);
-  // NOLINTNEXTLINE(concurrency-mt-unsafe): the stream is this call's own.
-  while (const dirent* entry = list ? readdir(list.get()) : nullptr) {
-    absl::string_view name = entry->d_name;
-    int host = 0;
-    if (absl::ConsumePrefix(&name, "policy.host") &&
-        absl::SimpleAtoi(name, &host))
-      policies[host];
-  }
-  for (auto& [host, policy] : policies) {
-    absl::StatusOr<share::Policy> stored = folder.ReadPolicy(host);
-    if (!stored.ok()) return stored.status();
-    policy = *std::move(stored);
-  }
-  return policies;
 }
 
 // `own` is the host whose ports the policy is for, as far as it is known.

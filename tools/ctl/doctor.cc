@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "ctl/commands.h"
+#include "ctl/policies.h"
 #include "ctl/report.h"
 #include "ctl/station.h"
 #include "engine/device.h"
@@ -60,11 +61,11 @@ class Doctor {
   }
 
   void CheckState(const Station& station) {
-    const auto policy =
-        station.controller.folder().PolicyInForce(station.controller.host());
-    if (!policy.ok()) return NoteFailure("state", policy.status());
-    const size_t closed =
-        policy->denials.size() + policy->disabled_ports.size();
+    const absl::StatusOr<Policies> policies = ReadPolicies(station);
+    if (!policies.ok()) return NoteFailure("state", policies.status());
+    size_t closed = 0;
+    for (const auto& [host, policy] : *policies)
+      closed += policy.denials.size() + policy.disabled_ports.size();
     Note("state", Unless(closed == 0, Verdict::kWarning),
          absl::StrCat(closed, " denials in ",
                       station.controller.folder().path()),

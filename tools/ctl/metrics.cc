@@ -1,17 +1,14 @@
 // mrc_ctl metrics
 
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <cstdio>
-#include <fstream>
 #include <map>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "ctl/commands.h"
 #include "ctl/map/history.h"
+#include "ctl/policies.h"
+#include "ctl/replace_file.h"
 #include "ctl/report.h"
 #include "ctl/station.h"
 #include "ctl/targets.h"
@@ -98,10 +95,9 @@ void ExposeProcess(const share::ProcessStatus& process, int planes,
 
 absl::Status ExposeDevice(const Station& station, Exposition& out) {
   const std::string device = Label("device", station.device().name);
-  const auto policy =
-      station.controller.folder().PolicyInForce(station.controller.host());
-  const auto history = policy.ok() ? History::Load(station.controller.folder())
-                                   : policy.status();
+  const absl::StatusOr<Policies> policies = ReadPolicies(station);
+  if (!policies.ok()) return policies.status();
+  const auto history = History::Load(station.controller.folder());
   if (!history.ok()) return history.status();
 
   const auto members =
@@ -114,9 +110,15 @@ absl::Status ExposeDevice(const Station& station, Exposition& out) {
   for (const auto& [seat, member] : members) {
     if (member.ok()) ExposeProcess(*member, station.plan().planes, device, out);
   }
-  for (const share::Denial& denial : policy->denials) {
-    out.Add("denials", "Denials of a part of the fabric.",
-            device + Label("target", NameOf(denial.target)), 1);
+  for (const auto& [host, policy] : *policies) {
+    const std::string only =
+        host && !station.controller.host() ? Label("host", *host) : "";
+    for (const share::Denial& denial : policy.denials) {
+      out.Add(
+          "denials", "Denials of a part of the fabric.",
+          absl::StrCat(device, only, Label("target", NameOf(denial.target))),
+          1);
+    }
   }
   for (const auto& [loop, counts] : history->totals) {
     const std::string link =
@@ -136,22 +138,6 @@ absl::Status ExposeDevice(const Station& station, Exposition& out) {
         Duration(fault.last_seen_ns) / 1s);
   }
   return absl::OkStatus();
-}
-
-// A collector must never read half a file, and ignores the draft's name.
-absl::Status ReplaceFile(const std::string& path, const std::string& text) {
-  struct stat status {};
-  const bool in_place =
-      stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode);
-  const std::string draft = in_place ? path : absl::StrCat(path, ".", getpid());
-  std::ofstream file(draft);
-  file << text;
-  file.close();
-  if (file && (in_place || std::rename(draft.c_str(), path.c_str()) == 0))
-    return absl::OkStatus();
-  absl::Status failure = SystemError("cannot write " + path);
-  if (!in_place) unlink(draft.c_str());
-  return failure;
 }
 
 }  // namespace

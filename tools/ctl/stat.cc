@@ -1,15 +1,14 @@
-// mrc_ctl devices, stat and events
+// mrc_ctl stat
 
 #include <unistd.h>
 
 #include <map>
 
-#include "absl/strings/str_format.h"
+#include "absl/strings/str_cat.h"
 #include "ctl/commands.h"
 #include "ctl/interrupt.h"
 #include "ctl/report.h"
 #include "ctl/station.h"
-#include "share/event_log.h"
 
 namespace mrc::ctl {
 namespace {
@@ -131,52 +130,7 @@ struct StatTables {
   Table paths{"paths"};
 };
 
-Row EventRow(const share::PathEvent& event) {
-  return {{"time", TimeText(event.unix_time_ns)},
-          {"pid", int64_t{event.pid}},
-          {"peer", event.peer.ToString()},
-          {"plane", int64_t{event.plane.index()}},
-          {"path", event.slot ? Cell(int64_t{*event.slot}) : Cell()},
-          {"state", NameOf(event.state)}};
-}
-
 }  // namespace
-
-absl::Status RunDevices(Arguments& arguments) {
-  const auto stations = Station::OpenAll(arguments);
-  if (!stations.ok()) return stations.status();
-  Table devices{"devices"};
-  Table processes{"processes"};
-  for (const Station& station : *stations) {
-    const DeviceConfig& device = station.device();
-    devices.rows.push_back({{"name", device.name},
-                            {"link", NameOf(device.link)},
-                            {"address", device.address == IpAddress{}
-                                            ? Cell()
-                                            : Cell(device.address.ToString())},
-                            {"entropy", NameOf(device.transport.entropy)},
-                            {"planes", int64_t{station.plan().planes}},
-                            {"paths", int64_t{station.plan().planes} *
-                                          station.plan().t1_per_plane},
-                            {"engines", int64_t{device.engines}}});
-    for (const auto& [seat, member] :
-         station.controller.Members(ProcessStatus::Detail::kDevice)) {
-      if (!member.ok()) {
-        absl::FPrintF(stderr, "mrc_ctl: a process is left out: %s\n",
-                      member.status().message());
-        continue;
-      }
-      processes.rows.push_back(
-          {{"device", device.name},
-           {"pid", int64_t{member->pid}},
-           {"program", member->program},
-           {"host", int64_t{station.plan().HostOf(member->address)}},
-           {"address", member->address.ToString()},
-           {"mtu", int64_t{member->max_mtu}}});
-    }
-  }
-  return Print(arguments, {devices, processes});
-}
 
 absl::Status RunStat(Arguments& arguments) {
   const bool with_paths = arguments.Flag("--paths");
@@ -194,14 +148,10 @@ absl::Status RunStat(Arguments& arguments) {
     next = SteadyClock().Now() + interval.value_or(1s);
     meter.StartSample();
     StatTables tables{with_paths};
-    for (const auto& [seat, member] :
-         station->controller.Members(ProcessStatus::Detail::kQps)) {
-      if (!member.ok()) {
-        absl::FPrintF(stderr, "mrc_ctl: a process is left out: %s\n",
-                      member.status().message());
-      } else if (member->pid == pid.value_or(member->pid)) {
-        tables.Add(*member, watch ? &meter : nullptr);
-      }
+    for (const ProcessStatus& process :
+         station->Processes(ProcessStatus::Detail::kQps)) {
+      if (process.pid == pid.value_or(process.pid))
+        tables.Add(process, watch ? &meter : nullptr);
     }
     if (pid && tables.processes.rows.empty()) {
       return Error(ESRCH, "process ", *pid, " does not have ",
@@ -215,37 +165,6 @@ absl::Status RunStat(Arguments& arguments) {
     if (!status.ok()) return status;
   } while (watch && SleepUntil(next));
   return absl::OkStatus();
-}
-
-absl::Status RunEvents(Arguments& arguments) {
-  const bool watch = arguments.Flag("--watch");
-  const absl::StatusOr<Station> station = Station::Open(arguments);
-  if (!station.ok()) return station.status();
-  const auto log = share::EventLog::Open(station->controller.folder());
-  if (!log.ok()) return log.status();
-
-  if (watch) CatchInterrupts();
-  Table events{"events", {}, "No path has changed."};
-  share::EventLog::Cursor cursor = log->Oldest();
-  do {
-    while (const std::optional<share::PathEvent> event = log->Read(cursor)) {
-      const int host = station->plan().HostOf(event->source);
-      if (event->follows_plane ||
-          host != station->controller.host().value_or(host))
-        continue;
-      if (!watch) {
-        events.rows.push_back(EventRow(*event));
-      } else if (absl::Status status = PrintLine(arguments, EventRow(*event));
-                 !status.ok()) {
-        return status;
-      }
-    }
-    if (cursor.missed != 0)
-      absl::FPrintF(stderr, "mrc_ctl: %d events were missed\n",
-                    std::exchange(cursor.missed, 0));
-    if (watch) log->Wait(cursor, 100ms);
-  } while (watch && !Interrupted());
-  return watch ? absl::OkStatus() : Print(arguments, {events});
 }
 
 }  // namespace mrc::ctl

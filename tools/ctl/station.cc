@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_format.h"
 #include "absl/strings/strip.h"
 #include "control/address_text.h"
 #include "control/config_file.h"
@@ -65,6 +66,20 @@ absl::StatusOr<Station> Station::Open(Arguments& arguments) {
   return Open(arguments.device(), arguments.hosts().empty()
                                       ? std::nullopt
                                       : std::optional(arguments.hosts()[0]));
+}
+
+std::vector<share::ProcessStatus> Station::Processes(
+    share::ProcessStatus::Detail detail) const {
+  std::vector<share::ProcessStatus> processes;
+  for (auto& [seat, member] : controller.Members(detail)) {
+    if (member.ok()) {
+      processes.push_back(*std::move(member));
+    } else {
+      absl::FPrintF(stderr, "mrc_ctl: a process is left out: %s\n",
+                    member.status().message());
+    }
+  }
+  return processes;
 }
 
 absl::StatusOr<IpAddress> ParsePeer(const std::string& text,

@@ -24,6 +24,10 @@ struct Station {
   const DeviceConfig& device() const { return controller.device(); }
   const fabric::AddressPlan& plan() const { return device().transport.plan; }
 
+  // Those that have the device open. It warns of any that does not answer.
+  std::vector<share::ProcessStatus> Processes(
+      share::ProcessStatus::Detail detail) const;
+
   Environment environment;
   share::Controller controller;
 };

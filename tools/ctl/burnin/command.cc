@@ -139,8 +139,9 @@ absl::Status RunBurnin(Arguments& arguments) {
                            .start_unix_ns = UnixTimeNow()};
   if (settings->OwnRank() == 0) {
     // Now, so that a wrong path does not cost a day.
-    if (absl::Status status = SaveReports(record); !status.ok())
-      return AsWrongCall(status);
+    absl::Status status = burnin::KeepEarlierReports(settings->report);
+    if (status.ok()) status = SaveReports(record);
+    if (!status.ok()) return AsWrongCall(status);
   }
   std::optional<perf::SelfPeer> self;
   if (settings->self) {

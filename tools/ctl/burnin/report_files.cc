@@ -1,33 +1,52 @@
 #include "ctl/burnin/report_files.h"
 
-#include <unistd.h>
+#include <sys/stat.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <string>
 
+#include "absl/strings/str_format.h"
 #include "base/error.h"
 #include "ctl/burnin/html_report.h"
 #include "ctl/burnin/tables.h"
+#include "ctl/replace_file.h"
 
 namespace mrc::ctl::burnin {
 namespace {
 
-absl::Status ReplaceFile(const std::string& path, const std::string& text) {
-  const std::string draft = absl::StrCat(path, ".", getpid(), ".part");
-  FILE* const file = std::fopen(draft.c_str(), "we");
-  if (file == nullptr) return SystemError("cannot write " + path);
-  bool written =
-      std::fwrite(text.data(), 1, text.size(), file) == text.size() &&
-      std::fflush(file) == 0 && fsync(fileno(file)) == 0;
-  written &= std::fclose(file) == 0;
-  if (written && std::rename(draft.c_str(), path.c_str()) == 0)
-    return absl::OkStatus();
-  absl::Status failure = SystemError("cannot write " + path);
-  unlink(draft.c_str());
-  return failure;
+constexpr const char* kExtensions[] = {".json", ".html"};
+
+bool HoldsData(const std::string& path) {
+  struct stat file {};
+  return stat(path.c_str(), &file) == 0 && S_ISREG(file.st_mode) &&
+         file.st_size > 0;
+}
+
+bool HasReport(const std::string& stem) {
+  return std::ranges::any_of(kExtensions, [&](const char* extension) {
+    return HoldsData(stem + extension);
+  });
 }
 
 }  // namespace
+
+absl::Status KeepEarlierReports(const std::string& stem) {
+  if (!HasReport(stem)) return absl::OkStatus();
+  std::string kept = stem;
+  for (int number = 1; HasReport(kept); ++number)
+    kept = absl::StrCat(stem, ".", number);
+  for (const char* extension : kExtensions) {
+    const std::string from = stem + extension;
+    const std::string to = kept + extension;
+    if (!HoldsData(from)) continue;
+    if (std::rename(from.c_str(), to.c_str()) != 0) {
+      return SystemError(absl::StrCat("cannot keep ", from, " as ", to));
+    }
+    absl::FPrintF(stderr, "mrc_ctl: the earlier %s is now %s\n", from, to);
+  }
+  return absl::OkStatus();
+}
 
 absl::Status SaveReports(const Record& record) {
   const Verdict verdict(record);

@@ -40,12 +40,8 @@ Table FailuresTable(const Verdict& verdict) {
 
 Table FaultsTable(const Record& record) {
   Table table{.name = "faults", .json_only = true};
-  for (const Finding& fault : record.links.Faults()) {
-    table.rows.push_back({{"target", fault.target},
-                          {"kind", fault.kind},
-                          {"detail", fault.detail},
-                          {"or", fault.alternatives}});
-  }
+  for (const Finding& fault : record.links.Faults())
+    table.rows.push_back(RowOf(fault));
   return table;
 }
 
@@ -86,20 +82,13 @@ Table RankPlanesTable(const Record& record) {
   return table;
 }
 
-Table ProbedLinksTable(const Record& record) {
-  Table table{.name = "links", .json_only = true};
-  for (const auto& [loop, counts] : record.links.total())
-    table.rows.push_back(RowOf(loop, counts));
-  return table;
-}
-
 }  // namespace
 
 std::vector<Table> TablesOf(const Record& record, const Verdict& verdict) {
-  return {PlanesTable(record),     FailuresTable(verdict),
-          FaultsTable(record),     TimelineTable(record),
-          RanksTable(record),      RankPlanesTable(record),
-          ProbedLinksTable(record)};
+  return {PlanesTable(record),          FailuresTable(verdict),
+          FaultsTable(record),          TimelineTable(record),
+          RanksTable(record),           RankPlanesTable(record),
+          LinksOf(record.links.total())};
 }
 
 std::string JsonReport(const Record& record, const Verdict& verdict) {

@@ -42,20 +42,6 @@ struct MapOptions {
   std::vector<std::string> merge;
 };
 
-Row RowOf(const Finding& finding) {
-  return {{"target", finding.target},
-          {"kind", finding.kind},
-          {"detail", finding.detail},
-          {"or", finding.alternatives}};
-}
-
-Table LinksOf(const Survey& survey) {
-  Table links{.name = "links", .json_only = true};
-  for (const auto& [loop, counts] : survey)
-    links.rows.push_back(RowOf(loop, counts));
-  return links;
-}
-
 absl::Status PrintMap(Arguments& arguments, const Survey& survey,
                       const std::vector<Finding>& findings) {
   uint64_t sent = 0;

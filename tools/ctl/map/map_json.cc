@@ -55,8 +55,6 @@ bool AddsUp(const LoopCounts& counts) {
          counts.lost_in_outages + counts.full_sent <= counts.sent;
 }
 
-}  // namespace
-
 Row RowOf(const Loop& loop, const LoopCounts& counts) {
   Row row = {{"link", loop.LinkName()},
              {"host", int64_t{loop.host}},
@@ -74,12 +72,23 @@ Row RowOf(const Loop& loop, const LoopCounts& counts) {
   return row;
 }
 
-std::string ToJson(const Survey& survey) {
-  Table links{"links"};
+}  // namespace
+
+Row RowOf(const Finding& finding) {
+  return {{"target", finding.target},
+          {"kind", finding.kind},
+          {"detail", finding.detail},
+          {"or", finding.alternatives}};
+}
+
+Table LinksOf(const Survey& survey) {
+  Table links{.name = "links", .json_only = true};
   for (const auto& [loop, counts] : survey)
     links.rows.push_back(RowOf(loop, counts));
-  return JsonOf({links});
+  return links;
 }
+
+std::string ToJson(const Survey& survey) { return JsonOf({LinksOf(survey)}); }
 
 absl::StatusOr<Survey> FromJson(const std::string& text) {
   const auto json = nlohmann::ordered_json::parse(text, nullptr, false);

@@ -6,12 +6,14 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "ctl/map/diagnosis.h"
 #include "ctl/map/survey.h"
 #include "ctl/report.h"
 
 namespace mrc::ctl {
 
-Row RowOf(const Loop& loop, const LoopCounts& counts);
+Row RowOf(const Finding& finding);
+Table LinksOf(const Survey& survey);
 
 std::string ToJson(const Survey& survey);
 // Takes any object that has `links`.
