@@ -35,6 +35,7 @@ constexpr double kMaxGbps = 100;
 class DpdkAttachment final : public Attachment {
  public:
   explicit DpdkAttachment(const Logger& logger) : log_(logger) {}
+  ~DpdkAttachment() override;
 
   absl::Status Open(const DeviceConfig& config);
 
@@ -68,6 +69,17 @@ class DpdkAttachment final : public Attachment {
   std::vector<std::unique_ptr<DpdkLink>> links_;
   LinkInfo info_;
 };
+
+// A client redials a memif that closes, and may be gone before it is answered,
+// on which DPDK panics. So no call is answered until the last memif has closed.
+DpdkAttachment::~DpdkAttachment() {
+  links_.clear();
+  monitor_.reset();
+  const InterruptGate::Alone alone(gate_);
+  for (const std::unique_ptr<Port>& port : ports_) {
+    if (port->is_memif()) port->Close();
+  }
+}
 
 absl::Status DpdkAttachment::Open(const DeviceConfig& config) {
   absl::Status status = StartEal(config.dpdk);

@@ -122,10 +122,17 @@ absl::Status Port::ReadLimits() {
 
 Port::~Port() {
   const InterruptGate::Alone alone(memif_ ? gate_ : nullptr);
+  Close();
+}
+
+void Port::Close() {
   Stop();
-  if (owner_) rte_eth_dev_owner_unset(id_, *owner_);
+  if (const auto owner = std::exchange(owner_, std::nullopt)) {
+    rte_eth_dev_owner_unset(id_, *owner);
+  }
   rte_eth_dev_info info;
-  if (!added_ || rte_eth_dev_info_get(id_, &info) != 0) return;
+  if (!std::exchange(added_, false) || rte_eth_dev_info_get(id_, &info) != 0)
+    return;
   rte_eth_dev_close(id_);
   rte_dev_remove(info.device);
   if (memif_) CloseAbandonedListener(memif_->socket);

@@ -29,8 +29,10 @@ class Port {
                                                     InterruptGate* gate);
   Port(const Port&) = delete;
   Port& operator=(const Port&) = delete;
-  // Removes a port that Open added, and only stops any other.
   ~Port();
+  // Removes a port that Open added, and only stops any other. For a memif it
+  // requires the gate, alone. Destruction does this if nobody has.
+  void Close();
 
   // `pool` must outlive the port. With `chains`, it is to send frames that are
   // in several buffers.

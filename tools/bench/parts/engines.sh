@@ -49,7 +49,7 @@ scale() {
     run_pairs "$1" $count $first
     record link="$1" kind=pairs count=$count
   done
-  # What engines cost by being many, with one core for each end.
+  # One core for each end. With 16 threads, the buffers outgrow its cache.
   for count in 1 $most_engines; do
     run_threads "$1" "$count" "${cpus[0]}" "${cpus[1]}"
     record link="$1" kind=one_core count="$count"
