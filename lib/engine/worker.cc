@@ -13,6 +13,8 @@ namespace {
 // Each look costs the polling thread a context switch, so they grow rarer.
 constexpr Duration kFirstLook = 50us;
 constexpr Duration kLongestLook = 2ms;
+// A program that polls may spend this long on posting between two polls.
+constexpr Duration kLongestPosting = 3ms;
 // Spinning this long after the last frame saves a wake-up in mid-transfer.
 constexpr Duration kLinger = 50us;
 constexpr Duration kLongestSleep = 1s;
@@ -28,6 +30,7 @@ Worker::Access::Access(Worker& worker) : worker_(worker) {
 }
 
 Worker::Access::~Access() {
+  worker_.called_.store(true, std::memory_order_relaxed);
   worker_.WakeIfLate();
   worker_.mutex_.unlock();
 }
@@ -64,6 +67,8 @@ void Worker::Poll() {
   }
   const std::lock_guard lock(mutex_, std::adopt_lock);
   engine_.Turn();
+  // Again, as a turn can outlast the thread's look.
+  if (!polled_.load(std::memory_order_relaxed)) polled_ = true;
   WakeIfLate();
 }
 
@@ -90,10 +95,24 @@ void Worker::Run() {
   }
 }
 
+bool Worker::WasCalled() {
+  return called_.exchange(false) ||
+         !std::unique_lock(mutex_, std::try_to_lock).owns_lock();
+}
+
+// If the thread shares a CPU with the program, serving keeps the program from
+// its completions for a whole time slice. So one that is only slow, in a long
+// turn or a row of posts, must not be taken for one that has stopped.
 void Worker::StandBy() {
   std::unique_lock lock(stand_by_mutex_);
-  for (Duration look = kFirstLook; polled_.exchange(false);
-       look = std::min(2 * look, kLongestLook)) {
+  Instant patience = kLongAgo;
+  for (Duration look = kFirstLook;; look = std::min(2 * look, kLongestLook)) {
+    if (polled_.exchange(false)) {
+      called_ = false;
+      patience = clock_.Now() + kLongestPosting;
+    } else if (clock_.Now() >= patience || !WasCalled()) {
+      break;
+    }
     if (stand_by_.wait_for(lock, look, [this] { return summoned_; })) break;
   }
   summoned_ = false;
@@ -108,6 +127,7 @@ void Worker::Serve() {
       continue;
     }
     std::unique_lock lock(mutex_);
+    if (polled_) return;  // It was stopped in mid-turn.
     const bool worked = engine_.Turn();
     const Instant now = clock_.Now();
     if (worked) last_work = now;

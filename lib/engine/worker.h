@@ -48,6 +48,7 @@ class Worker {
 
  private:
   void Run();
+  bool WasCalled();
   void StandBy();
   void Serve();
   void WakeIfLate();
@@ -60,6 +61,7 @@ class Worker {
   Instant asleep_until_ = kLongAgo;
 
   std::atomic<bool> polled_ = false;  // Since the thread last looked.
+  std::atomic<bool> called_ = false;  // Likewise, for any other use.
   std::atomic<int> callers_waiting_ = 0;
   std::atomic<bool> stopping_ = false;
   std::mutex stand_by_mutex_;
