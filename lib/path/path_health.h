@@ -57,6 +57,7 @@ class PathHealth {
              std::string peer);
 
   int slots() const { return slots_; }
+  int burst() const { return burst_; }
   const Element& path(PathId id) const { return paths_[places_[Index(id)]]; }
   const Element& plane(PlaneId id) const { return planes_[id.index()]; }
   // The paths that are not in use, and not denied.

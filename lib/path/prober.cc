@@ -13,6 +13,11 @@ constexpr Duration kRetiredInterval = 2ms;
 constexpr Duration kIdleInterval = 1s;
 constexpr size_t kMaxPathsPerRound = 64;
 
+// Where data travels in bursts, each lone probe and answer costs a system call.
+Duration ScanInterval(const PathHealth& health, Duration timeout) {
+  return std::max(kScanInterval * (health.burst() > 1 ? 4 : 1), timeout);
+}
+
 }  // namespace
 
 Prober::Prober(PathHealth& health, int planes, uint64_t seed)
@@ -27,7 +32,7 @@ bool Prober::ReceivesOnly() const {
 
 Instant Prober::NextRound(Duration timeout) const {
   const Instant scan =
-      ReceivesOnly() ? last_scan_ + std::max(kScanInterval, timeout) : kNever;
+      ReceivesOnly() ? last_scan_ + ScanInterval(health_, timeout) : kNever;
   const PlaneSet out_of_use = health_.reachable() - health_.healthy();
   if (out_of_use.empty() && health_.unwell().empty()) return scan;
 
@@ -52,7 +57,7 @@ bool Prober::IsDue(const PathHealth::Element& element, Instant now,
 
 const std::vector<PathId>& Prober::Round(Instant now, Duration timeout) {
   round_.clear();
-  if (ReceivesOnly() && now >= last_scan_ + std::max(kScanInterval, timeout)) {
+  if (ReceivesOnly() && now >= last_scan_ + ScanInterval(health_, timeout)) {
     ScanReplyPaths(now, timeout);
   }
   const bool scanned = !round_.empty();

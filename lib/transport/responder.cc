@@ -18,6 +18,14 @@ constexpr float kPressureFrom = 0.6F;
 constexpr uint8_t kRestoreRepeats = 4;
 constexpr int kLastAcks = 4;
 
+// Where packets travel in bursts, a SACK costs each end a good part of a burst.
+bool IsSackWorthwhile(uint32_t bytes, const TransportContext& context) {
+  return bytes > kSackThreshold &&
+         (context.settings.strict ||
+          bytes > std::min(context.burst_bytes / 4 * 7,
+                           context.congestion.max_window / 8));
+}
+
 }  // namespace
 
 Responder::Responder(const Connection& connection, ReceiveQueue& receives)
@@ -101,7 +109,8 @@ void Responder::OnNew(const wire::Packet& packet, bool writes_allowed) {
   bytes_since_sack_ += std::max(packet.payload_size, kLeastCountedSize);
   sack_due_ |=
       arrivals_.Record(bth.psn, packet.nominal_size(), bth.ack_request);
-  sack_due_ |= bth.ack_request || bytes_since_sack_ > kSackThreshold;
+  sack_due_ |= bth.ack_request ||
+               IsSackWorthwhile(bytes_since_sack_, connection_.context);
   ack_due_ |= delivery_.Advance(arrivals_.cack());
   // A SACK speaks of one path and one transmission, so these cannot be merged.
   if (packet.congested || bth.retransmit) SendSack(latest_);

@@ -299,6 +299,20 @@ TEST(Bursts, KeepToOnePathAndAreRepairedWhenLostWhole) {
   EXPECT_TRUE(stream.Finish());
 }
 
+TEST(Bursts, DrawFewerSacks) {
+  const auto bytes_per_sack = [](uint32_t burst_bytes) {
+    sim::Simulation sim({.burst_bytes = burst_bytes});
+    Connection link(sim);
+    Stream stream(sim, link.a, link.b,
+                  {.sizes = {1 << 20}, .depth = 8, .immediate_share = 0});
+    sim.RunFor(2ms);
+    EXPECT_TRUE(stream.Finish());
+    return link.b.count(QpCounter::kBytesReceived) /
+           link.b.count(QpCounter::kSacksSent);
+  };
+  EXPECT_GT(bytes_per_sack(65000), 2 * bytes_per_sack(0));
+}
+
 TEST(Bursts, OneThatIsLostCountsAsOnePacketWould) {
   constexpr int kBurst = 15;
   const Logger logger;

@@ -12,6 +12,9 @@
 namespace mrc::udp {
 namespace {
 
+// Asking how full the socket is takes a system call.
+constexpr Duration kBacklogPeriod = 200us;
+
 using MemoryInfo = std::array<uint32_t, SK_MEMINFO_VARS>;
 
 // All zeros if the kernel does not say.
@@ -42,8 +45,8 @@ Receiver::Receiver(Descriptor socket, const Contacts& contacts, Options options)
   }
 }
 
-size_t Receiver::Receive(std::span<wire::RxFrame> frames) {
-  if (!HasUnread()) Read();
+size_t Receiver::Receive(std::span<wire::RxFrame> frames, Instant now) {
+  if (!HasUnread()) Read(now);
   size_t count = 0;
   size_t longest_run = 0;
   while (count < frames.size() && HasUnread()) {
@@ -61,7 +64,7 @@ size_t Receiver::Receive(std::span<wire::RxFrame> frames) {
   return count;
 }
 
-void Receiver::Read() {
+void Receiver::Read(Instant now) {
   // The kernel has changed these in the slots that it filled.
   for (mmsghdr& message : std::span(messages_).first(read_)) {
     message.msg_hdr.msg_namelen = sizeof(SocketAddress);
@@ -70,8 +73,9 @@ void Receiver::Read() {
   read_ = std::max(
       0, recvmmsg(socket_.get(), messages_.data(), wanted_, 0, nullptr));
   next_ = 0;
-  backlog_ = 0;
-  if (read_ < wanted_) return;
+  if (read_ < wanted_) backlog_ = 0;
+  if (read_ < wanted_ || now < next_sample_) return;
+  next_sample_ = now + kBacklogPeriod;
   const MemoryInfo info = MemoryOf(socket_);
   backlog_ = static_cast<float>(info[SK_MEMINFO_RMEM_ALLOC]) /
              static_cast<float>(std::max(info[SK_MEMINFO_RCVBUF], 1U));

@@ -37,7 +37,7 @@ class Receiver {
   const Descriptor& socket() const { return socket_; }
 
   // The frames stay readable until the next call.
-  size_t Receive(std::span<wire::RxFrame> frames);
+  size_t Receive(std::span<wire::RxFrame> frames, Instant now);
   // Whether frames have been read from the socket and not yet handed out.
   bool HasUnread() const { return !rest_.empty() || next_ != read_; }
   float backlog() const { return backlog_; }
@@ -54,7 +54,7 @@ class Receiver {
     alignas(cmsghdr) uint8_t control[2 * CMSG_SPACE(sizeof(int))];
   };
 
-  void Read();
+  void Read(Instant now);
   void Open(mmsghdr& message);
   bool Unwrap(std::span<const uint8_t> datagram, wire::TxFrame& headers,
               wire::RxFrame& frame);
@@ -79,6 +79,7 @@ class Receiver {
 
   std::array<wire::TxFrame, kMaxBatch> headers_;
   float backlog_ = 0;
+  Instant next_sample_ = kLongAgo;
   uint64_t strays_ = 0;
 };
 

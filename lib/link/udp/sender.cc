@@ -57,11 +57,18 @@ Sender::Sender(const Outlets& outlets, const Contacts& contacts)
       buffer_(kMaxBatch * wire::kMaxFrameSize) {}
 
 void Sender::Send(std::span<const wire::TxFrame> frames) {
+  IpAddress destination{};
+  std::span<const Contact> contacts;
   for (const wire::TxFrame& frame : frames) {
+    if (const IpAddress next = DestinationOf(frame);
+        contacts.empty() || next != destination) {
+      destination = next;
+      contacts = contacts_.At(destination);
+    }
     // An endpoint operation is for the host, and so for all its engines.
     const int block = frame.dest_qpn().block();
     bool found = false;
-    for (const Contact& contact : contacts_.At(DestinationOf(frame))) {
+    for (const Contact& contact : contacts) {
       if (block != contact.block && block != kEndpointQpn.block()) continue;
       Queue(frame, contact);
       found = true;

@@ -67,8 +67,8 @@ void UdpLink::Send(std::span<wire::TxFrame> frames, Instant /*now*/) {
   if (sender_.failures() != failures) watcher_->Recheck();
 }
 
-size_t UdpLink::Receive(std::span<wire::RxFrame> frames, Instant /*now*/) {
-  const size_t count = receiver_.Receive(frames);
+size_t UdpLink::Receive(std::span<wire::RxFrame> frames, Instant now) {
+  const size_t count = receiver_.Receive(frames, now);
   state_.backlog = receiver_.backlog();
   return count;
 }
