@@ -8,6 +8,26 @@ rc_lib = static_library(
   dependencies: api_needs,
 )
 
+# We export only what this rdma-core has, since programs probe for symbols. The
+# second number of its version is that of its newest IBVERBS_1.N.
+ibverbs_abi = ibverbs_dep.version().split('.')[1].to_int()
+newer_versions = []
+foreach abi, functions : {
+  '15': 'ibv_alloc_dmah; ibv_reg_mr_ex;',
+  '16': 'ibv_query_port_speed;',
+  '17': 'ibv_alloc_buf; ibv_reg_buf_mr;',
+  '18': '_ibv_query_comp_cntr_caps; ibv_create_comp_cntr; ibv_qp_attach_comp_cntr;',
+}
+  if ibverbs_abi >= abi.to_int()
+    newer_versions += 'IBVERBS_1.@0@ { @1@ };'.format(abi, functions)
+  endif
+endforeach
+verbs_map = configure_file(
+  input: 'libmrc-verbs.map',
+  output: 'libmrc-verbs.map',
+  configuration: {'NEWER_VERSIONS': '\n'.join(newer_versions)},
+)
+
 verbs_lib = shared_library(
   'mrc-verbs',
   'async_events.cc',
@@ -18,6 +38,7 @@ verbs_lib = shared_library(
   'regions.cc',
   'request_builder.cc',
   'unsupported.cc',
+  cpp_args: '-DMRC_IBVERBS_ABI=@0@'.format(ibverbs_abi),
   link_with: [rc_lib, core_lib],
   dependencies: [api_needs, ibverbs_dep, dl_dep],
   link_args: [
@@ -26,9 +47,9 @@ verbs_lib = shared_library(
     '-Wl,-z,nodelete',
     # It calls libibverbs only through dlsym, yet must depend on it.
     '-Wl,--push-state,--no-as-needed,-libverbs,--pop-state',
-    '-Wl,--version-script=' + meson.current_source_dir() / 'libmrc-verbs.map',
+    '-Wl,--version-script=' + meson.current_build_dir() / 'libmrc-verbs.map',
   ],
-  link_depends: 'libmrc-verbs.map',
+  link_depends: verbs_map,
   install: true,
   install_rpath: '$ORIGIN',
 )
