@@ -1,30 +1,35 @@
 // The limit of a link: frames move over it with no protocol at all. Both ends
 // compute the ICRC, and only then is the payload copied into place.
 //
-//   bare_loop send|receive --peer ADDRESS_OR_HOST [--seconds N]
+//   bare_loop send|receive --peer ADDRESS_OR_HOST [--seconds N] [--size BYTES]
+//   bare_loop ping|pong    --peer ADDRESS_OR_HOST [--seconds N] [--size BYTES]
 //
-// Run one of each, in either order and with the same N (2 if not given). The
+// Run one of each of a pair, in either order and with the same N (2 if not
+// given) and size (a power of two, or else the ports' MTU). The
 // MRC_* variables choose the device. A host number stands for this end's own
 // address with that number in its host bits. On the local link:
 //
 //   MRC_HOST=1 taskset -c 1 bare_loop receive --peer 0 &
 //   MRC_HOST=0 taskset -c 0 bare_loop send --peer 1
 //
-// The sender sprays Writes of the ports' MTU from a 1 MiB buffer over every
+// The sender sprays Writes from a 1 MiB buffer over every
 // path, framed as the transport frames them. The ends need the same MTU, and
 // each must be the only process at its address, so that it has the first block
 // of QP numbers.
-// The receiver prints the rate of the payload, as {"gbps": 41.5}. The exit
-// status is 0, 1 (failed) or 2 (wrong call).
+// The receiver prints the rate of the payload, as {"gbps": 41.5}, and `ping`
+// the median half round trip, as {"us": 0.8}. The exit status is 0, 1 (failed)
+// or 2 (wrong call).
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/numbers.h"
@@ -45,6 +50,8 @@ constexpr uint32_t kBufferSize = 1 << 20;
 // ahead of it.
 constexpr uint32_t kWindow = 1536 << 10;
 constexpr uint32_t kAskEvery = 256 << 10;
+// Headers take room too, so a packet counts for at least this much.
+constexpr uint32_t kLeastCounted = 256;
 constexpr Duration kPatience = 20s;
 
 struct alignas(wire::kMaxMtu) Buffer {
@@ -61,11 +68,12 @@ std::unique_ptr<Buffer> Pattern() {
 class BareLoop {
  public:
   BareLoop(const DeviceConfig& config, Attachment& attachment,
-           const IpAddress& peer, const Clock& clock)
+           const IpAddress& peer, uint32_t size, const Clock& clock)
       : link_(attachment.link(0)),
         clock_(clock),
         framer_(config.transport, attachment.info(), peer),
-        mtu_(attachment.info().max_mtu),
+        size_(size),
+        counted_(std::max(size, kLeastCounted)),
         windowed_(config.link != LinkKind::kDpdk),
         on_sockets_(config.link == LinkKind::kUdp) {
     link_.OnConnect(peer, BareFramer::kQpn, clock.Now());
@@ -74,6 +82,9 @@ class BareLoop {
   absl::Status Send(Duration length);
   // Returns Gb/s.
   absl::StatusOr<double> Receive(Duration length);
+  // Returns microseconds.
+  absl::StatusOr<double> Ping(Duration length);
+  absl::Status Pong(Duration length);
 
  private:
   // An empty Write, which serves both to ask and to answer.
@@ -81,29 +92,48 @@ class BareLoop {
     framer_.Build(tx_[0], framer_.NextEv(), {.psn = psn, .ask = ask});
     link_.Send(std::span(tx_).first(1), now);
   }
+  void SendOne(Psn psn, Instant now) {
+    framer_.Build(tx_[0], framer_.NextEv(),
+                  {.psn = psn, .payload = {pattern_->bytes, size_}});
+    link_.Send(std::span(tx_).first(1), now);
+  }
+  // Places the Writes that have arrived intact, and visits each.
+  template <typename Visit>
+  void Take(Instant now, const Visit& visit);
   std::optional<Psn> ReadAnswers(Instant now);
   void SendBatch(std::array<uint16_t, kMaxPlanes> room, Instant now);
 
   Link& link_;
   const Clock& clock_;
   BareFramer framer_;
-  const uint32_t mtu_;
+  const uint32_t size_;
+  const uint32_t counted_;
   const bool windowed_;
   const bool on_sockets_;
   const std::unique_ptr<Buffer> pattern_ = Pattern();
+  const std::unique_ptr<Buffer> destination_ = std::make_unique<Buffer>();
   Psn next_;
   std::array<wire::TxFrame, kMaxBatch> tx_;
   std::array<wire::RxFrame, kMaxBatch> rx_;
 };
 
-std::optional<Psn> BareLoop::ReadAnswers(Instant now) {
+template <typename Visit>
+void BareLoop::Take(Instant now, const Visit& visit) {
   const size_t count = link_.Receive(rx_, now);
-  if (count == 0) return std::nullopt;
-  std::optional<Psn> latest;
+  if (count == 0) return;
   for (const wire::RxFrame& frame : std::span(rx_).first(count)) {
-    if (const auto answer = framer_.Read(frame)) latest = answer->psn;
+    const std::optional<BareFramer::Write> write = framer_.Read(frame);
+    if (!write || write->offset > kBufferSize - write->payload.size()) continue;
+    std::memcpy(destination_->bytes + write->offset, write->payload.data(),
+                write->payload.size());
+    visit(*write);
   }
   link_.Release();
+}
+
+std::optional<Psn> BareLoop::ReadAnswers(Instant now) {
+  std::optional<Psn> latest;
+  Take(now, [&](const BareFramer::Write& answer) { latest = answer.psn; });
   return latest;
 }
 
@@ -114,19 +144,20 @@ void BareLoop::SendBatch(std::array<uint16_t, kMaxPlanes> room, Instant now) {
     const wire::Ev& ev = framer_.NextEv();
     uint16_t& left = room[ev.plane.index()];
     for (size_t i = 0; i < burst && left > 0; ++i, --left, ++next_) {
-      const uint32_t offset = next_.value() * mtu_ % kBufferSize;
-      framer_.Build(tx_[count++], ev,
-                    {.psn = next_,
-                     .ask = windowed_ && (offset + mtu_) % kAskEvery == 0,
-                     .offset = offset,
-                     .payload = {pattern_->bytes + offset, mtu_}});
+      const uint32_t offset = next_.value() * size_ % kBufferSize;
+      framer_.Build(
+          tx_[count++], ev,
+          {.psn = next_,
+           .ask = windowed_ && (next_ + 1).value() * counted_ % kAskEvery == 0,
+           .offset = offset,
+           .payload = {pattern_->bytes + offset, size_}});
     }
   }
   if (count != 0) link_.Send(std::span(tx_).first(count), now);
 }
 
 absl::Status BareLoop::Send(Duration length) {
-  const auto window = static_cast<int>(kWindow / mtu_ - kMaxBatch);
+  const auto window = static_cast<int>(kWindow / counted_ - kMaxBatch);
   Instant now = clock_.Now();
   Instant end = now + kPatience;
   Instant ask_again = now;
@@ -154,28 +185,17 @@ absl::Status BareLoop::Send(Duration length) {
 }
 
 absl::StatusOr<double> BareLoop::Receive(Duration length) {
-  const auto destination = std::make_unique<Buffer>();
   Instant now = clock_.Now();
   Instant end = now + kPatience;
   std::optional<Instant> start;
   uint64_t packets = 0;
   for (; now < end; now = clock_.Now()) {
     link_.Poll(now);
-    const size_t count = link_.Receive(rx_, now);
-    if (count == 0) continue;
     std::optional<Psn> asked;
-    for (const wire::RxFrame& frame : std::span(rx_).first(count)) {
-      const std::optional<BareFramer::Write> write = framer_.Read(frame);
-      if (!write) continue;
-      if (write->ask) asked = write->psn;
-      if (write->payload.size() != mtu_ || write->offset > kBufferSize - mtu_) {
-        continue;
-      }
-      std::memcpy(destination->bytes + write->offset, write->payload.data(),
-                  mtu_);
-      ++packets;
-    }
-    link_.Release();
+    Take(now, [&](const BareFramer::Write& write) {
+      if (write.ask) asked = write.psn;
+      packets += write.payload.size() == size_ ? 1 : 0;
+    });
     if (asked) Signal(*asked, false, now);
     if (!start && packets != 0) {
       start = now;
@@ -186,29 +206,75 @@ absl::StatusOr<double> BareLoop::Receive(Duration length) {
   if (!start) {
     return Error(ETIMEDOUT, "no data; start `bare_loop send` on the peer");
   }
-  if (!std::ranges::equal(destination->bytes, pattern_->bytes)) {
+  if (!std::ranges::equal(destination_->bytes, pattern_->bytes)) {
     return Error(EIO, "the destination differs from the source");
   }
-  return static_cast<double>(packets * mtu_ * 8) /
+  return static_cast<double>(packets * size_ * 8) /
          static_cast<double>((now - *start).count());
 }
 
+absl::StatusOr<double> BareLoop::Ping(Duration length) {
+  std::vector<Duration> trips;
+  trips.reserve(length / 1us);
+  Instant now = clock_.Now();
+  for (Instant end = now + kPatience; now < end; ++next_) {
+    const Instant sent = now;
+    SendOne(next_, now);
+    bool answered = false;
+    // The first ones find no peer.
+    for (; !answered && now < sent + 10ms; now = clock_.Now()) {
+      link_.Poll(now);
+      answered = ReadAnswers(now) == next_;
+    }
+    if (!answered) continue;
+    if (trips.empty()) end = now + length;
+    trips.push_back(now - sent);
+  }
+  if (trips.empty()) {
+    return Error(ETIMEDOUT, "no answer; start `bare_loop pong` on the peer");
+  }
+  const auto median = trips.begin() + std::ssize(trips) / 2;
+  std::ranges::nth_element(trips, median);
+  return static_cast<double>(median->count()) / 2000;
+}
+
+absl::Status BareLoop::Pong(Duration length) {
+  Instant now = clock_.Now();
+  bool pinged = false;
+  for (Instant end = now + kPatience; now < end; now = clock_.Now()) {
+    link_.Poll(now);
+    const std::optional<Psn> psn = ReadAnswers(now);
+    if (!psn) continue;
+    SendOne(*psn, now);
+    if (!std::exchange(pinged, true)) end = now + length + 50ms;
+  }
+  if (pinged) return absl::OkStatus();
+  return Error(ETIMEDOUT, "no data; start `bare_loop ping` on the peer");
+}
+
 struct Arguments {
-  bool send = false;
+  std::string role;
+  std::optional<uint32_t> size;
   std::string peer;
   Duration length = 2s;
 };
 
 std::optional<Arguments> ParseArguments(const std::vector<std::string>& words) {
-  if (words.size() % 2 != 1 || (words[0] != "send" && words[0] != "receive")) {
+  constexpr std::array kRoles = {"send", "receive", "ping", "pong"};
+  if (words.size() % 2 != 1 ||
+      std::ranges::find(kRoles, words[0]) == kRoles.end()) {
     return std::nullopt;
   }
   Arguments arguments;
-  arguments.send = words[0] == "send";
+  arguments.role = words[0];
   for (size_t i = 1; i < words.size(); i += 2) {
     double seconds = 0;
+    uint32_t size = 0;
     if (words[i] == "--peer") {
       arguments.peer = words[i + 1];
+    } else if (words[i] == "--size" && absl::SimpleAtoi(words[i + 1], &size) &&
+               std::has_single_bit(size) && size >= 4) {
+      arguments.size = size;
     } else if (words[i] == "--seconds" &&
                absl::SimpleAtod(words[i + 1], &seconds) && seconds > 0 &&
                seconds < 1e6) {
@@ -253,11 +319,18 @@ absl::Status Run(const Arguments& arguments) {
     return status;
   }
 
-  BareLoop loop(config, attachment, *peer, clock);
-  if (arguments.send) return loop.Send(arguments.length);
-  const absl::StatusOr<double> gbps = loop.Receive(arguments.length);
-  if (gbps.ok()) std::printf("{\"gbps\": %.3f}\n", *gbps);
-  return gbps.status();
+  const uint32_t mtu = attachment.info().max_mtu;
+  if (arguments.size > mtu) return Error(EINVAL, "the ports' MTU is ", mtu);
+
+  BareLoop loop(config, attachment, *peer, arguments.size.value_or(mtu), clock);
+  if (arguments.role == "send") return loop.Send(arguments.length);
+  if (arguments.role == "pong") return loop.Pong(arguments.length);
+  const bool ping = arguments.role == "ping";
+  const absl::StatusOr<double> figure =
+      ping ? loop.Ping(arguments.length) : loop.Receive(arguments.length);
+  if (figure.ok())
+    std::printf("{\"%s\": %.4f}\n", ping ? "us" : "gbps", *figure);
+  return figure.status();
 }
 
 }  // namespace
@@ -267,7 +340,8 @@ int main(int argc, char** argv) {
   const auto arguments = mrc::ParseArguments({argv + 1, argv + argc});
   if (!arguments) {
     std::fputs(
-        "usage: bare_loop send|receive --peer ADDRESS_OR_HOST [--seconds N]\n",
+        "usage: bare_loop send|receive|ping|pong --peer ADDRESS_OR_HOST "
+        "[--seconds N] [--size BYTES]\n",
         stderr);
     return 2;
   }

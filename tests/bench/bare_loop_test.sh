@@ -1,5 +1,6 @@
 #!/bin/sh
-# The bare loop delivers its buffer over the local link and reports a rate.
+# The bare loop delivers its buffer over the local link, and reports a rate and
+# a latency.
 set -eu
 bare_loop=$1
 unset MRC_CONFIG MRC_DEVICE MRC_FAULTS MRC_PCAP
@@ -11,3 +12,8 @@ MRC_HOST=0 "$bare_loop" send --peer 1 --seconds 0.5 &
 result=$(MRC_HOST=1 "$bare_loop" receive --peer 0 --seconds 0.5)
 wait $!
 echo "$result" | grep -Ex '\{"gbps": [0-9]+\.[0-9]+\}'
+
+MRC_HOST=0 "$bare_loop" pong --peer 1 --seconds 0.1 --size 8 &
+result=$(MRC_HOST=1 "$bare_loop" ping --peer 0 --seconds 0.1 --size 8)
+wait $!
+echo "$result" | grep -Ex '\{"us": [0-9]+\.[0-9]+\}'

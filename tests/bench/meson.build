@@ -20,10 +20,13 @@ test(
 
 benchmark_dep = dependency('benchmark', required: false)
 if benchmark_dep.found()
-  benchmark(
-    'wire',
-    executable('wire_bench', 'wire_bench.cc', dependencies: [benchmark_dep, packet_builder_dep]),
+  microbench = executable(
+    'microbench',
+    'protocol_bench.cc',
+    'wire_bench.cc',
+    dependencies: [benchmark_dep, engine_dep, packet_builder_dep],
   )
+  benchmark('microbench', microbench)
 endif
 
 executable('change_time', 'change_time.c', dependencies: mrc_dep)
