@@ -3,16 +3,16 @@
 #include <arpa/inet.h>
 
 #include <algorithm>
-#include <array>
 #include <cerrno>
 #include <span>
 
 #include "api/verbs_objects.h"
+#include "base/uninitialized.h"
 
 namespace mrc::api {
 namespace {
 
-constexpr size_t kPollBatch = 16;
+constexpr size_t kPollBatch = 64;
 
 ibv_wc_status ToVerbs(WorkStatus status) {
   switch (status) {
@@ -63,7 +63,8 @@ ibv_wc ToWorkCompletion(const Completion& completion) {
 
 size_t PollInBatches(Device& device, CompletionQueue& queue,
                      std::span<ibv_wc> out) {
-  std::array<Completion, kPollBatch> batch;
+  Uninitialized<Completion, kPollBatch> room;
+  const std::span batch = room.span();
   size_t total = 0;
   while (total < out.size()) {
     const size_t wanted = std::min(batch.size(), out.size() - total);

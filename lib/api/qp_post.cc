@@ -3,20 +3,20 @@
 #include <arpa/inet.h>
 
 #include <algorithm>
-#include <array>
 #include <cerrno>
 #include <cstddef>
 #include <optional>
 #include <span>
 
 #include "api/qp_base.h"
+#include "base/uninitialized.h"
 #include "transport/send_queue.h"
 #include "wire/headers.h"
 
 namespace mrc::api {
 namespace {
 
-constexpr size_t kPostBatch = 16;
+constexpr size_t kPostBatch = kMaxBatch;
 
 // Scatter lists are passed on without a copy.
 static_assert(sizeof(Sge) == sizeof(ibv_sge) &&
@@ -133,7 +133,8 @@ template <typename Request, typename WorkRequest>
 absl::Status QpBase::PostList(
     WorkRequest*& next,
     DeviceQp::Posted (DeviceQp::*post)(std::span<const Request>)) const {
-  std::array<Request, kPostBatch> batch;
+  Uninitialized<Request, kPostBatch> room;
+  const std::span batch = room.span();
   absl::Status status;
   while (next != nullptr && status.ok()) {
     size_t count = 0;

@@ -24,6 +24,9 @@ inline constexpr Instant kNever = Instant::max();
 // Before any real instant, yet far enough from the limit to subtract from one.
 inline constexpr Instant kLongAgo{Duration::min() / 4};
 
+// Unlike std::max, it takes values, and so keeps them out of memory.
+constexpr Instant Later(Instant a, Instant b) { return a < b ? b : a; }
+
 class Clock {
  public:
   virtual ~Clock() = default;

@@ -155,7 +155,8 @@ size_t Engine::ReceiveBatch() {
 }
 
 // Passes a frame to its QP, or returns the counter that says what else it was.
-std::optional<EngineCounter> Engine::Accept(const wire::RxFrame& frame) {
+[[gnu::always_inline]] inline std::optional<EngineCounter> Engine::Accept(
+    const wire::RxFrame& frame) {
   const wire::Packet& packet = packet_;
   switch (wire::Parse(frame, parse_options_, packet_)) {
     case wire::ParseResult::kOk:
@@ -182,11 +183,14 @@ std::optional<EngineCounter> Engine::Accept(const wire::RxFrame& frame) {
     return AcceptEndpointOp(packet);
   }
 
-  const auto found = qps_.find(packet.bth.dest_qpn.value());
-  if (found == qps_.end() || found->second->peer == nullptr) {
-    return EngineCounter::kUnknownQp;
+  if (last_addressed_ == nullptr ||
+      last_addressed_->qpn() != packet.bth.dest_qpn) {
+    const auto found = qps_.find(packet.bth.dest_qpn.value());
+    if (found == qps_.end()) return EngineCounter::kUnknownQp;
+    last_addressed_ = found->second.get();
   }
-  EngineQp& qp = *found->second;
+  EngineQp& qp = *last_addressed_;
+  if (qp.peer == nullptr) return EngineCounter::kUnknownQp;
   if (packet.source != qp.peer->address) return EngineCounter::kWrongAddress;
   qp.OnPacket(packet);
   if (qp.state() != QpState::kError) qp.peer->prober_qp = &qp;
@@ -243,6 +247,8 @@ void Engine::RunTimers() {
 void Engine::SendData() {
   SettleTouched();
   scheduler_.Run(send_budget_, context_, [&](EngineQp& qp) { Touch(qp); });
+  // Data must not wait for the bookkeeping.
+  context_.frames.Flush();
   SettleTouched();
   context_.frames.Flush();
   if (frames_sent_ != frames_at_poll_) {

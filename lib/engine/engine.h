@@ -153,6 +153,7 @@ class Engine : private FrameSink {
 
   absl::flat_hash_map<PeerKey, std::unique_ptr<EnginePeer>> peers_;
   absl::flat_hash_map<uint32_t, std::unique_ptr<EngineQp>> qps_;
+  EngineQp* last_addressed_ = nullptr;  // Frames come in runs for one QP.
   // A hash table's order differs from run to run.
   std::vector<EnginePeer*> peer_order_;
   Random random_;

@@ -67,6 +67,7 @@ absl::StatusOr<Qp*> Engine::CreateQp(const QueueConfig& config,
 void Engine::DestroyQp(Qp& qp) {
   Reset(qp);
   retired_counters_ += qp.counters();
+  last_addressed_ = nullptr;
   qps_.erase(qp.qpn().value());
 }
 

@@ -40,22 +40,36 @@ struct Region {
 // One engine's view of the device's regions. A key serves as lkey and rkey.
 class RegionTable {
  public:
-  void Add(uint32_t key, const Region& region) { regions_[key] = region; }
-  void Remove(uint32_t key) { regions_.erase(key); }
+  void Add(uint32_t key, const Region& region) {
+    last_ = nullptr;
+    regions_[key] = region;
+  }
+  void Remove(uint32_t key) {
+    last_ = nullptr;
+    regions_.erase(key);
+  }
 
   // The region of this key and domain that holds the range, or null. Valid
   // until the table changes.
   const Region* Find(uint32_t key, uint32_t domain, uint64_t address,
                      uint64_t size) const {
-    const auto found = regions_.find(key);
-    if (found == regions_.end()) return nullptr;
-    const Region& region = found->second;
-    return region.domain == domain && region.Holds(address, size) ? &region
+    if ((last_ == nullptr || key != last_key_) && !Recall(key)) return nullptr;
+    return last_->domain == domain && last_->Holds(address, size) ? last_
                                                                   : nullptr;
   }
 
  private:
+  [[gnu::noinline]] bool Recall(uint32_t key) const {
+    const auto found = regions_.find(key);
+    last_key_ = key;
+    last_ = found == regions_.end() ? nullptr : &found->second;
+    return last_ != nullptr;
+  }
+
   absl::flat_hash_map<uint32_t, Region> regions_;
+  // Packets come in runs with one key.
+  mutable const Region* last_ = nullptr;
+  mutable uint32_t last_key_ = 0;
 };
 
 }  // namespace mrc

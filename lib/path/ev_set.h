@@ -5,6 +5,7 @@
 #define MRC_PATH_EV_SET_H_
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -51,16 +52,23 @@ class EvSet {
   EvSet(const fabric::AddressPlan& plan, fabric::EntropyMode mode,
         const IpAddress& self, const IpAddress& peer,
         std::shared_ptr<const EvTable> table = nullptr)
-      : table_(std::move(table)),
-        plan_(plan),
-        mode_(mode),
-        route_(plan.RouteBetween(plan.HostOf(self), plan.HostOf(peer), {}, 0)),
-        slots_(mode == fabric::EntropyMode::kSrv6 &&
-                       route_.t1 == fabric::Route::kNoT1
-                   ? 1
-                   : plan.t1_per_plane) {}
+      : table_(std::move(table)), mode_(mode), planes_(plan.planes) {
+    fabric::Route route =
+        plan.RouteBetween(plan.HostOf(self), plan.HostOf(peer), PlaneId(0), 0);
+    slots_ =
+        mode == fabric::EntropyMode::kSrv6 && route.t1 == fabric::Route::kNoT1
+            ? 1
+            : plan.t1_per_plane;
+    const IpAddress first = plan.Usids(route);
+    route.plane = PlaneId(1);
+    const IpAddress second = plan.Usids(route);
+    for (size_t half = 0; half < 2; ++half) {
+      first_[half] = wire::Load64(&first.bytes[8 * half]);
+      per_plane_[half] = wire::Load64(&second.bytes[8 * half]) - first_[half];
+    }
+  }
 
-  int planes() const { return plan_.planes; }
+  int planes() const { return planes_; }
   int slots() const { return table_ ? table_->slots : slots_; }
   // Null if the EVs are computed.
   const EvTable* table() const { return table_.get(); }
@@ -73,14 +81,18 @@ class EvSet {
     if (table_) [[unlikely]] {
       return table_->evs[table_->Index(path)];
     }
-    const uint16_t label = Label(path);
+    if (mode_ == fabric::EntropyMode::kSrv6) return Srv6At(path);
+    const uint16_t label = Label(mode_, path);
+    return {.plane = path.plane, .udp_port = label, .flow_label = label};
+  }
+  // At, for SRv6 with no table.
+  wire::Ev Srv6At(PathId path) const {
+    const uint16_t label = Label(fabric::EntropyMode::kSrv6, path);
     wire::Ev ev{.plane = path.plane, .udp_port = label, .flow_label = label};
-    if (mode_ == fabric::EntropyMode::kSrv6) {
-      fabric::Route route = route_;
-      route.plane = path.plane;
-      if (route.t1 != fabric::Route::kNoT1) route.t1 = path.slot;
-      ev.usids = plan_.Usids(route);
-    }
+    const uint64_t plane = path.plane.index();
+    wire::Store64(&ev.usids.bytes[0],
+                  first_[0] + plane * per_plane_[0] + path.slot);
+    wire::Store64(&ev.usids.bytes[8], first_[1] + plane * per_plane_[1]);
     return ev;
   }
 
@@ -97,7 +109,7 @@ class EvSet {
     const auto label = static_cast<uint16_t>(entropy | entropy >> 16);
     const PathId path{PlaneIn(label), SlotIn(label)};
     if (path.plane.index() >= planes() || path.slot >= slots_ ||
-        Label(path) != label) {
+        Label(mode_, path) != label) {
       return std::nullopt;
     }
     return path;
@@ -120,28 +132,31 @@ class EvSet {
 
   // Structured EVs start with the uplink. The others stay among the dynamic
   // ports. None is zero.
-  uint16_t Label(PathId path) const {
-    return static_cast<uint16_t>(path.plane.index() |
-                                 (mode_ == fabric::EntropyMode::kStructured
-                                      ? path.slot << kUplinkShift | 0x30
-                                      : (path.slot ^ flip()) << 4 | 0xC000));
+  static uint16_t Label(fabric::EntropyMode mode, PathId path) {
+    return static_cast<uint16_t>(
+        path.plane.index() | (mode == fabric::EntropyMode::kStructured
+                                  ? path.slot << kUplinkShift | 0x30
+                                  : (path.slot ^ Flip(mode)) << 4 | 0xC000));
   }
   uint16_t SlotIn(uint16_t label) const {
     return mode_ == fabric::EntropyMode::kStructured
                ? label >> kUplinkShift
-               : ((label >> 4) & kSlotMask) ^ flip();
+               : ((label >> 4) & kSlotMask) ^ Flip(mode_);
   }
   // Plain UDP counts down from the top, where Linux hands out no ports, so that
   // sockets can be bound to its labels.
-  uint16_t flip() const {
-    return mode_ == fabric::EntropyMode::kUdp ? kSlotMask : 0;
+  static uint16_t Flip(fabric::EntropyMode mode) {
+    return mode == fabric::EntropyMode::kUdp ? kSlotMask : 0;
   }
 
   std::shared_ptr<const EvTable> table_;
-  fabric::AddressPlan plan_;
   fabric::EntropyMode mode_;
-  fabric::Route route_;
+  int planes_;
   int slots_;
+  // The halves of the first path's uSID container, and what each plane adds.
+  // The T1's index ends the first half.
+  std::array<uint64_t, 2> first_;
+  std::array<uint64_t, 2> per_plane_;
 };
 
 }  // namespace mrc

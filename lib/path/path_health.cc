@@ -53,7 +53,8 @@ PathReport ReportOf(const Element& element, PlaneId plane, PathState at_best) {
 
 PathHealth::PathHealth(int planes, int slots, int burst, const Logger& logger,
                        std::string peer)
-    : slots_(slots),
+    : plane_count_(planes),
+      slots_(slots),
       burst_(burst),
       planes_(planes),
       places_(static_cast<size_t>(planes) * slots),

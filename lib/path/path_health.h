@@ -88,15 +88,17 @@ class PathHealth {
   void Restrict(absl::FunctionRef<bool(PathId)> denied, size_t least_in_use);
 
   void OnSent(PathId id, uint32_t payload_size) {
-    for (Element* element : {&Touch(id), &planes_[id.plane.index()]}) {
-      ++element->packets;
-      element->bytes += payload_size;
-    }
-    CountAttempt(id);
+    Element& path = Touch(id);
+    Element& plane = planes_[id.plane.index()];
+    ++path.packets;
+    ++plane.packets;
+    path.bytes += payload_size;
+    plane.bytes += payload_size;
+    CountAttempt(path, plane);
   }
   // Data, or a probe, that was sent at `sent` has arrived.
   void OnArrived(PathId id, Instant sent) {
-    last_arrival_ = std::max(last_arrival_, sent);
+    last_arrival_ = Later(last_arrival_, sent);
     Element& path = Touch(id);
     Element& plane = planes_[id.plane.index()];
     const bool restore_path = NoteArrival(path, sent);
@@ -109,8 +111,7 @@ class PathHealth {
 
   // A probe of a path in use, and its failure, count as data does.
   void CountAttempt(PathId id) {
-    CountRecent(Touch(id), kPathWindow * burst_);
-    CountRecent(planes_[id.plane.index()], kPlaneWindow * burst_);
+    CountAttempt(Touch(id), planes_[id.plane.index()]);
   }
   void CountFailure(PathId id, Instant sent, Instant now);
 
@@ -142,7 +143,7 @@ class PathHealth {
   static constexpr uint16_t kPlaneWindow = 1024;
 
   size_t Index(PathId id) const {
-    return id.slot * planes_.size() + id.plane.index();
+    return id.slot * plane_count_ + id.plane.index();
   }
   // To change a path. References to the others may not outlive this call.
   Element& Touch(PathId id) {
@@ -153,6 +154,10 @@ class PathHealth {
     return paths_[place];
   }
   uint16_t AddPath();
+  void CountAttempt(Element& path, Element& plane) const {
+    CountRecent(path, kPathWindow * burst_);
+    CountRecent(plane, kPlaneWindow * burst_);
+  }
   static void CountRecent(Element& element, int window) {
     if (++element.recent_sent < window) return;
     element.recent_sent /= 2;
@@ -161,7 +166,7 @@ class PathHealth {
   }
   // Returns whether the arrival brings the element back into use.
   static bool NoteArrival(Element& element, Instant sent) {
-    element.last_arrival = std::max(element.last_arrival, sent);
+    element.last_arrival = Later(element.last_arrival, sent);
     if (sent <= element.last_loss) return false;
     element.strikes = 0;
     return !element.in_use() && sent >= element.held_until;
@@ -175,6 +180,7 @@ class PathHealth {
                 std::optional<int> slot, const char* why);
   void UpdateHealthy();
 
+  size_t plane_count_;
   int slots_;
   int burst_;
   std::vector<Element> planes_;

@@ -1,7 +1,6 @@
 #include "path/sprayer.h"
 
 #include <numeric>
-#include <utility>
 
 namespace mrc {
 
@@ -19,33 +18,19 @@ Sprayer::Sprayer(int planes, int slots, uint64_t seed)
   }
 }
 
-// A Fisher-Yates shuffle, taken one step at a time.
-PlaneId Sprayer::NextPlane(PlaneSet allowed) {
-  for (;;) {
-    std::swap(order_[position_],
-              order_[position_ + random_.Below(planes_ - position_)]);
-    const PlaneId plane = order_[position_];
-    if (++position_ == planes_) position_ = 0;
-    if (allowed.contains(plane)) return plane;
+PathId Sprayer::FirstInUse(const PathHealth& health, PathId path) {
+  for (int tried = 1; !health.path(path).in_use(); ++tried) {
+    // One more step, or whole laps would always end on the same path.
+    if (tried == slots_) return NextAllowed(health, path.plane);
+    path = NextOn(path.plane);
   }
+  return path;
 }
 
-PathId Sprayer::NextInUse(const PathHealth& health, PlaneId plane) {
-  for (int tried = 0; tried < slots_; ++tried) {
-    const PathId path = NextOn(plane);
-    if (health.path(path).in_use()) return path;
-  }
-  // One more step, or whole laps would always end on the same path.
-  return NextAllowed(health, plane);
-}
-
-PathId Sprayer::NextAmong(PathHealth& health, PlaneSet allowed) {
-  PlaneId plane = NextPlane(allowed);
-  while (health.TakeSkip(plane)) plane = NextPlane(allowed);
-  for (;;) {
-    const PathId path = NextInUse(health, plane);
-    if (!health.TakeSkip(path)) return path;
-  }
+PathId Sprayer::PassOver(PathHealth& health, PathId path) {
+  path = FirstInUse(health, path);
+  while (health.TakeSkip(path)) path = NextInUse(health, path.plane);
+  return path;
 }
 
 }  // namespace mrc

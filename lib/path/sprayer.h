@@ -6,6 +6,7 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <utility>
 
 #include "base/random.h"
 #include "path/path_health.h"
@@ -19,21 +20,35 @@ class Sprayer {
  public:
   Sprayer(int planes, int slots, uint64_t seed);
 
-  // A path in use on one of the planes in `room`. If no path is in use at all,
-  // any reachable one is better than none.
+  // The planes in `room` that are in use. If none is in use at all, any
+  // reachable one is better than none.
+  static PlaneSet Allowed(const PathHealth& health, PlaneSet room) {
+    return room &
+           (health.healthy().empty() ? health.reachable() : health.healthy());
+  }
+
+  // A path in use on one of the Allowed planes.
   std::optional<PathId> Next(PathHealth& health, PlaneSet room) {
-    const PlaneSet allowed =
-        room &
-        (health.healthy().empty() ? health.reachable() : health.healthy());
+    const PlaneSet allowed = Allowed(health, room);
     if (allowed.empty()) return std::nullopt;
     return NextAmong(health, allowed);
+  }
+  // The same, given those planes. Requires that there is one.
+  PathId NextAmong(PathHealth& health, PlaneSet allowed) {
+    PlaneId plane = NextPlane(allowed);
+    while (health.TakeSkip(plane)) plane = NextPlane(allowed);
+    const PathId path = NextOn(plane);
+    if (health.path(path).state == PathHealth::State::kGood) [[likely]] {
+      return path;
+    }
+    return PassOver(health, path);
   }
 
   // The next path of `plane`, whatever its state.
   PathId NextOn(PlaneId plane) {
     Cursor& cursor = cursors_[plane.index()];
-    cursor.slot += cursor.stride;
-    if (cursor.slot >= slots_) cursor.slot -= slots_;
+    const int slot = cursor.slot + cursor.stride;
+    cursor.slot = static_cast<uint16_t>(slot >= slots_ ? slot - slots_ : slot);
     return {plane, cursor.slot};
   }
 
@@ -45,7 +60,9 @@ class Sprayer {
   }
 
   // The next path of `plane` that is in use, or else NextAllowed.
-  PathId NextInUse(const PathHealth& health, PlaneId plane);
+  PathId NextInUse(const PathHealth& health, PlaneId plane) {
+    return FirstInUse(health, NextOn(plane));
+  }
 
  private:
   struct Cursor {
@@ -53,8 +70,22 @@ class Sprayer {
     uint16_t stride = 0;
   };
 
-  PathId NextAmong(PathHealth& health, PlaneSet allowed);
-  PlaneId NextPlane(PlaneSet allowed);
+  // The first path from `path` on that is in use and not to be skipped.
+  PathId PassOver(PathHealth& health, PathId path);
+  // NextInUse, of which `path` is the first try.
+  PathId FirstInUse(const PathHealth& health, PathId path);
+
+  // A Fisher-Yates shuffle, taken one step at a time.
+  PlaneId NextPlane(PlaneSet allowed) {
+    for (;;) {
+      const uint32_t position = position_;
+      const uint32_t other = position + random_.Below(planes_ - position);
+      const PlaneId plane = std::exchange(order_[other], order_[position]);
+      order_[position] = plane;
+      position_ = position + 1 == planes_ ? 0 : position + 1;
+      if (allowed.contains(plane)) return plane;
+    }
+  }
 
   uint16_t slots_;
   uint8_t planes_;

@@ -116,7 +116,7 @@ Delivery::Outcome Delivery::TakePayload(const wire::Packet& packet) {
              : Outcome::kNoResource;
 }
 
-Delivery::Outcome Delivery::Hold(const wire::Packet& packet) {
+[[gnu::noinline]] Delivery::Outcome Delivery::Hold(const wire::Packet& packet) {
   std::unique_ptr<HeldPacket> held = connection_.context.held_pool.Take();
   if (held == nullptr) return Outcome::kNoPacketBuffer;
   held->address = packet.write.address;
@@ -161,7 +161,7 @@ bool Delivery::PlaceNow(const Region& region, uint64_t address,
   return true;
 }
 
-void Delivery::KeepImmediate(const wire::Packet& packet) {
+[[gnu::noinline]] void Delivery::KeepImmediate(const wire::Packet& packet) {
   if (first_immediate_ * 2 >= immediates_.size()) {
     immediates_.erase(
         immediates_.begin(),
@@ -212,7 +212,7 @@ bool Delivery::Advance(Psn cack) {
 }
 
 // Places held packets whose turn has come.
-void Delivery::Issue(Psn cack) {
+[[gnu::noinline]] void Delivery::Issue(Psn cack) {
   TransportContext& context = connection_.context;
   for (; !held_.empty() && issued_ != cack; ++issued_) {
     const auto found = held_.find((issued_ + 1).value());
@@ -243,7 +243,7 @@ bool Delivery::PlaceHeld(const HeldPacket& held) {
 }
 
 // False if the immediate is refused.
-bool Delivery::Complete(const Immediate& immediate) {
+[[gnu::noinline]] bool Delivery::Complete(const Immediate& immediate) {
   static constexpr UpperLayer::Refusal kNoReceive{
       Syndrome::kRemoteOperation, "a WriteIMM arrived with no receive posted"};
   const UpperLayer::Refusal* refusal = nullptr;

@@ -30,6 +30,15 @@ Framer::Framer(TransportContext& context, const IpAddress& peer,
                                          ? evs_.table()->mode
                                          : context.settings.entropy)) {}
 
+[[gnu::noinline]] uint8_t* Framer::BeginAny(wire::TxFrame& frame, PathId path,
+                                            wire::TrafficClass traffic_class,
+                                            size_t headers_size,
+                                            uint32_t payload_size) const {
+  return encapsulation_.Begin(frame, context_.ports[path.plane.index()],
+                              evs_.At(path), traffic_class, headers_size,
+                              payload_size);
+}
+
 Peer::Peer(TransportContext& context, const IpAddress& address, uint64_t seed,
            std::shared_ptr<const EvTable> table)
     : address(address),
@@ -45,14 +54,6 @@ Peer::Peer(TransportContext& context, const IpAddress& address, uint64_t seed,
       prober(health, framer.evs().planes(), seed + 2),
       coin(seed + 3),
       congestion(std::make_unique<Nscc>(context.congestion, context.now)) {}
-
-std::optional<PathId> Peer::PacedDataPath(PlaneSet room, Instant now) {
-  const std::optional<PathId> path =
-      data_sprayer.Next(health, room - pacer.Resting(health.healthy(), now));
-  if (path && pacer.paced().contains(path->plane))
-    pacer.OnSent(path->plane, now);
-  return path;
-}
 
 std::optional<PathId> Peer::ReplyPath(PlaneId plane, uint16_t udp_port,
                                       bool vary) {

@@ -35,9 +35,12 @@ class Framer {
                        const wire::Bth& bth, size_t headers_size,
                        uint32_t payload_size) const {
     wire::TxFrame& frame = context_.frames.Add();
-    bth.Write(encapsulation_.Begin(
-        frame, context_.ports[path.plane.index()], evs_.At(path), traffic_class,
-        wire::Bth::kSize + headers_size, payload_size));
+    const wire::PortAddresses& port = context_.ports[path.plane.index()];
+    const size_t size = wire::Bth::kSize + headers_size;
+    bth.Write(usual_
+                  ? encapsulation_.BeginUsual(frame, port, evs_.Srv6At(path),
+                                              traffic_class, size, payload_size)
+                  : BeginAny(frame, path, traffic_class, size, payload_size));
     return frame;
   }
   static uint8_t* AfterBth(wire::TxFrame& frame) {
@@ -58,9 +61,14 @@ class Framer {
   }
 
  private:
+  uint8_t* BeginAny(wire::TxFrame& frame, PathId path,
+                    wire::TrafficClass traffic_class, size_t headers_size,
+                    uint32_t payload_size) const;
+
   TransportContext& context_;
   EvSet evs_;
   wire::Encapsulation encapsulation_;
+  bool usual_ = encapsulation_.is_usual() && evs_.table() == nullptr;
 };
 
 struct Peer {
@@ -73,14 +81,21 @@ struct Peer {
   // that replies are being lost. Nothing, if no port has carrier.
   std::optional<PathId> ReplyPath(PlaneId plane, uint16_t udp_port, bool vary);
 
-  // The path for data, among the planes with `room`.
-  std::optional<PathId> DataPath(PlaneSet room, Instant now) {
+  // Those of the planes with `room` that may take data now.
+  PlaneSet DataPlanes(PlaneSet room, Instant now) const {
     if (!pacer.paced().empty()) [[unlikely]] {
-      return PacedDataPath(room, now);
+      room = room - pacer.Resting(health.healthy(), now);
     }
-    return data_sprayer.Next(health, room);
+    return Sprayer::Allowed(health, room);
   }
-  std::optional<PathId> PacedDataPath(PlaneSet room, Instant now);
+  // The path for data, on one of DataPlanes. Requires that there is one.
+  PathId DataPath(PlaneSet planes, Instant now) {
+    const PathId path = data_sprayer.NextAmong(health, planes);
+    if (pacer.paced().contains(path.plane)) [[unlikely]] {
+      pacer.OnSent(path.plane, now);
+    }
+    return path;
+  }
 
   const IpAddress address;
   Framer framer;

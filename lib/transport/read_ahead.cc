@@ -174,8 +174,8 @@ ReadAhead::State ReadAhead::Collect(const Track& track, Position packet,
   return State::kReady;
 }
 
-std::optional<SendQueue::Payload> ReadAhead::Read(Position packet,
-                                                  uint32_t size) const {
+[[gnu::noinline]] std::optional<SendQueue::Payload> ReadAhead::Read(
+    Position packet, uint32_t size) const {
   if (failed_) return std::nullopt;
   if (direct_) return direct_;
   return queue_.Read(packet.number, packet.offset, size, context_,

@@ -63,11 +63,21 @@ class Requester {
   const std::optional<Failure>& failure() const { return failure_; }
 
  private:
+  // Packets that take one path.
+  struct Burst {
+    PathId path;
+    int left = 0;
+  };
+
   bool HasPacket();
   bool StageNext();
   bool MayResend();
   bool MaySendNew() const;
-  bool SendNew(PathId path, bool last_of_turn);
+  bool ChoosePath(Burst& burst);
+  int SendNew(Burst& burst, int limit, bool yields);
+  bool StartRequest();
+  int SendMiddle(Burst& burst, int most, uint32_t size);
+  void Record(PathId path, uint32_t size);
   bool Resend(PathId path);
   bool ChaseAck(PathId path);
   uint32_t Emit(uint32_t number, PacketIndex index, PathId path,
@@ -100,6 +110,7 @@ class Requester {
   RetryTimer retry_;
   LossDetector losses_;
 
+  const int burst_length_;
   int window_limit_;  // In packets: the responder's MPR.
   // The first request that has not been sent in full, and its bytes that have.
   uint32_t next_request_ = 0;

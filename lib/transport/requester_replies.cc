@@ -28,13 +28,13 @@ std::optional<Duration> Requester::RttOf(const PacketRecord& record,
   return elapsed - service;
 }
 
-void Requester::NoteArrival(const PacketRecord& record, bool was_lost,
-                            Instant& evidence) {
+[[gnu::always_inline]] inline void Requester::NoteArrival(
+    const PacketRecord& record, bool was_lost, Instant& evidence) {
   bytes_.OnAcknowledged(record.nominal_size, was_lost);
   // Of a packet sent twice, either copy may be the one that arrived.
   if (record.transmissions != 1) return;
   Peer& peer = connection_.peer;
-  evidence = std::max(evidence, record.sent);
+  evidence = Later(evidence, record.sent);
   peer.health.OnArrived(record.path, record.sent);
   peer.delays.OnAcknowledged(record.path.plane,
                              connection_.context.now - record.sent);

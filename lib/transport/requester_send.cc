@@ -12,6 +12,16 @@ bool IsBefore(uint32_t a, uint32_t b) {
   return static_cast<int32_t>(a - b) < 0;
 }
 
+wire::WriteHeaders HeadersOf(const SendQueue::Request& request, uint32_t number,
+                             uint32_t offset) {
+  return {.rqmsn = request.with_immediate ? request.rqmsn : uint16_t{},
+          .msn = static_cast<uint16_t>(number + 1),
+          .address = request.remote_address + offset,
+          .rkey = request.rkey,
+          .message_size = request.size,
+          .immediate = request.immediate};
+}
+
 }  // namespace
 
 Requester::Requester(const Connection& connection, const SendConfig& config,
@@ -23,6 +33,7 @@ Requester::Requester(const Connection& connection, const SendConfig& config,
       bytes_(*connection.peer.congestion),
       retry_(config.retry, connection.context.settings.strict),
       losses_(connection, window_, bytes_, retry_.budget() / 8),
+      burst_length_(connection.context.BurstOf(connection.config.mtu)),
       window_limit_(config.mpr * wire::kMprUnit) {}
 
 bool Requester::MayResend() {
@@ -83,69 +94,168 @@ int Requester::Send(int limit, bool yields) {
     silences_ = 0;
   }
   int sent = 0;
-  const int burst = context.BurstOf(connection_.config.mtu);
-  int left_of_burst = 0;
-  std::optional<PathId> path;
+  Burst burst;
   while (sent < limit && peer.congestion->IsOpen() && HasPacketToSend()) {
     if (context.reader != nullptr && !StageNext()) {
       awaits_payload_ = true;
       if (sent != 0) context.frames.last().RequestAck();
       break;
     }
-    if (left_of_burst == 0 || !context.ports_with_room.contains(path->plane)) {
-      path = peer.DataPath(context.ports_with_room, context.now);
-      if (!path) break;
-      left_of_burst = burst;
+    if (!ChoosePath(burst)) break;
+    if (chase_ack_) {
+      sent += ChaseAck(burst.path) ? 1 : 0;
+    } else if (MayResend()) {
+      sent += Resend(burst.path) ? 1 : 0;
+    } else {
+      sent += SendNew(burst, limit - sent, yields);
     }
-    --left_of_burst;
-    const bool built = chase_ack_ ? ChaseAck(*path)
-                       : MayResend()
-                           ? Resend(*path)
-                           : SendNew(*path, yields && sent + 1 == limit);
-    if (built) ++sent;
   }
   if (sent != 0) peer.last_sent = context.now;
   return sent;
 }
 
-bool Requester::SendNew(PathId path, bool last_of_turn) {
-  const uint32_t number = next_request_;
-  SendQueue::Request& request = queue_[number];
-  const uint32_t mtu = connection_.config.mtu;
-  const PacketIndex index = window_.end();
-  if (next_offset_ == 0) {
-    const bool one_read = request.size <= mtu;
-    if (!one_read && !queue_.IsReadable(number, connection_.context.regions)) {
-      OnUnreadable(number);
-      return false;
-    }
-    request.first_packet = index;
-    request.end_packet = index + (one_read ? 1 : (request.size - 1) / mtu + 1);
+// For one more packet. False if no port can take it.
+bool Requester::ChoosePath(Burst& burst) {
+  const TransportContext& context = connection_.context;
+  if (burst.left == 0 || !context.ports_with_room.contains(burst.path.plane)) {
+    Peer& peer = connection_.peer;
+    const PlaneSet planes =
+        peer.DataPlanes(context.ports_with_room, context.now);
+    if (planes.empty()) return false;
+    burst = {peer.DataPath(planes, context.now), burst_length_};
   }
+  --burst.left;
+  return true;
+}
 
-  const uint32_t size = Emit(number, index, path, false);
-  if (size == 0) return false;
-  if (!AwaitsReply()) retry_.OnProgress(connection_.context.now);
+// Numbers the packets of the next request. False if it cannot be read.
+bool Requester::StartRequest() {
+  SendQueue::Request& request = queue_[next_request_];
+  const uint32_t mtu = connection_.config.mtu;
+  const bool one_read = request.size <= mtu;
+  if (!one_read &&
+      !queue_.IsReadable(next_request_, connection_.context.regions)) {
+    OnUnreadable(next_request_);
+    return false;
+  }
+  request.first_packet = window_.end();
+  request.end_packet =
+      window_.end() + (one_read ? 1 : (request.size - 1) / mtu + 1);
+  return true;
+}
+
+// Of the first transmission of a packet of the next request.
+void Requester::Record(PathId path, uint32_t size) {
+  // Field by field: a whole record would be built on the stack, and read back.
   PacketRecord& record = window_.Append();
   record.sent = connection_.context.now;
   record.path = path;
-  record.request = number;
+  record.request = next_request_;
   record.nominal_size = static_cast<uint16_t>(size);
   record.transmissions = 1;
   record.timeouts = 0;
-  bytes_.OnFirstSent(size);
-  if (next_offset_ == 0 && request.with_immediate) ++immediates_in_flight_;
-  const bool last = index + 1 == request.end_packet;
-  next_offset_ = last ? 0 : next_offset_ + mtu;
-  if (last) ++next_request_;
+}
 
-  // AR goes on the packet before any pause (7.5.2), and where a completion or
-  // a free WriteIMM slot is awaited.
-  if (last_of_turn || (last && (request.signaled || request.with_immediate)) ||
-      !connection_.peer.congestion->IsOpen() || !MaySendNew()) {
-    connection_.context.frames.last().RequestAck();
+// Sends packets from the middle of the next request, each of nominal `size`,
+// and returns how many. They differ only in their path, PSN and place, so the
+// rest of what Emit does is done once. Sends none if the payload must be
+// gathered.
+[[gnu::noinline, gnu::flatten]] int Requester::SendMiddle(Burst& chosen,
+                                                          int most,
+                                                          uint32_t size) {
+  TransportContext& context = connection_.context;
+  Peer& peer = connection_.peer;
+  SendQueue::Request& request = queue_[next_request_];
+  const uint32_t mtu = connection_.config.mtu;
+  if (request.sge_count != 1) return 0;
+  const auto payload =
+      queue_.Read(next_request_, next_offset_, most * mtu, context);
+  if (!payload) return 0;
+
+  const auto traffic_class =
+      wire::TrafficClass::Of(connection_.DataDscp(false), wire::Ecn::kCapable);
+  wire::Bth bth{.opcode = wire::Opcode::kWriteMiddle,
+                .dest_qpn = connection_.config.peer_qpn,
+                .psn = config_.first_psn + window_.end()};
+  wire::WriteHeaders headers = HeadersOf(request, next_request_, next_offset_);
+  const uint8_t* data = payload->data;
+  Burst burst = chosen;
+  int sent = 0;
+  for (; sent < most && ChoosePath(burst); ++sent) {
+    Record(burst.path, size);
+    context.TakeRoom(burst.path.plane);
+    peer.health.OnSent(burst.path, mtu);
+    wire::TxFrame& frame = peer.framer.Begin(
+        burst.path, traffic_class, bth, wire::WriteHeaders::Size(bth), mtu);
+    headers.Write(bth, Framer::AfterBth(frame));
+    frame.payload = data;
+    if (payload->zero_copy) {
+      frame.kind = wire::PayloadKind::kExternal;
+      request.last_external = ++context.externals_sent;
+    }
+    ++bth.psn;
+    headers.address += mtu;
+    data += mtu;
   }
-  return true;
+  chosen = burst;
+  next_offset_ += sent * mtu;
+  connection_.counters[QpCounter::kPacketsSent] += sent;
+  connection_.counters[QpCounter::kBytesSent] += uint64_t{mtu} * sent;
+  return sent;
+}
+
+// Sends first transmissions, the first of them on the path already chosen, and
+// returns how many.
+[[gnu::flatten]] int Requester::SendNew(Burst& chosen, int limit, bool yields) {
+  TransportContext& context = connection_.context;
+  const CongestionControl& congestion = *connection_.peer.congestion;
+  const int64_t open = congestion.window() - congestion.in_flight();
+  const bool was_idle = !AwaitsReply();
+  // Each packet from a GPU must be staged first.
+  const int most = context.reader != nullptr ? 1 : limit;
+  Burst burst = chosen;
+  int64_t bytes = 0;
+  int sent = 0;
+  while (next_offset_ != 0 || StartRequest()) {
+    const uint32_t number = next_request_;
+    const PacketIndex index = window_.end();
+    const uint32_t size = Emit(number, index, burst.path, false);
+    if (size == 0) break;
+    Record(burst.path, size);
+    bytes += size;
+    ++sent;
+
+    const SendQueue::Request& request = queue_[number];
+    if (next_offset_ == 0 && request.with_immediate) ++immediates_in_flight_;
+    const bool last = index + 1 == request.end_packet;
+    next_offset_ = last ? 0 : next_offset_ + connection_.config.mtu;
+    if (last) ++next_request_;
+
+    // AR goes on the packet before any pause (7.5.2), and where a completion or
+    // a free WriteIMM slot is awaited.
+    const bool pauses = bytes >= open || !MaySendNew();
+    if (pauses || (yields && sent == limit) ||
+        (last && (request.signaled || request.with_immediate))) {
+      context.frames.last().RequestAck();
+    }
+    if (pauses || sent == most) break;
+    if (!last) {
+      // Each bound leaves out the packet that would ask for an ACK.
+      const auto middle = static_cast<int>(std::min<int64_t>(
+                              {most - sent, request.end_packet - window_.end(),
+                               window_.first() + window_limit_ - window_.end(),
+                               (open - bytes) / size})) -
+                          1;
+      const int more = middle > 0 ? SendMiddle(burst, middle, size) : 0;
+      sent += more;
+      bytes += int64_t{more} * size;
+    }
+    if (!ChoosePath(burst)) break;
+  }
+  chosen = burst;
+  if (was_idle && sent != 0) retry_.OnProgress(context.now);
+  bytes_.OnFirstSent(bytes);
+  return sent;
 }
 
 bool Requester::Resend(PathId path) {
@@ -153,9 +263,7 @@ bool Requester::Resend(PathId path) {
   PacketRecord& record = window_[index];
   if (path == record.path) {
     // 7.4.4: not on the EV that has just failed, if there is another.
-    const TransportContext& context = connection_.context;
-    path = connection_.peer.DataPath(context.ports_with_room, context.now)
-               .value_or(path);
+    if (Burst other; ChoosePath(other)) path = other.path;
   }
   if (Emit(record.request, index, path, true) == 0) return false;
   record.sent = connection_.context.now;
@@ -184,7 +292,7 @@ uint32_t Requester::Emit(uint32_t number, PacketIndex index, PathId path,
   const auto offset = static_cast<uint32_t>(index - request.first_packet) * mtu;
   const uint32_t size = std::min(mtu, request.size - offset);
   const auto payload = read_ahead_ == nullptr
-                           ? queue_.Read(number, offset, size, context, nullptr)
+                           ? queue_.Read(number, offset, size, context)
                            : read_ahead_->Read({number, offset}, size);
   if (!payload) {
     OnUnreadable(number);
@@ -205,14 +313,7 @@ uint32_t Requester::Emit(uint32_t number, PacketIndex index, PathId path,
       wire::TrafficClass::Of(connection_.DataDscp(retransmit),
                              wire::Ecn::kCapable),
       bth, wire::WriteHeaders::Size(bth), size);
-  wire::WriteHeaders{
-      .rqmsn = request.with_immediate ? request.rqmsn : uint16_t{},
-      .msn = static_cast<uint16_t>(number + 1),
-      .address = request.remote_address + offset,
-      .rkey = request.rkey,
-      .message_size = request.size,
-      .immediate = request.immediate}
-      .Write(bth, Framer::AfterBth(frame));
+  HeadersOf(request, number, offset).Write(bth, Framer::AfterBth(frame));
   frame.payload = payload->data;
   // The first try may have failed because the buffer changed under its ICRC.
   if (payload->zero_copy && !retransmit) {
@@ -231,7 +332,7 @@ uint32_t Requester::Emit(uint32_t number, PacketIndex index, PathId path,
   return wire::NominalSize(frame.size() - frame.bth_offset + wire::kUdpSize);
 }
 
-void Requester::OnUnreadable(uint32_t number) {
+[[gnu::noinline]] void Requester::OnUnreadable(uint32_t number) {
   if (!unreadable_ || IsBefore(number, *unreadable_)) unreadable_ = number;
   if (unreadable_ == queue_.first_open()) {
     failure_ = {WorkStatus::kLocalProtection,

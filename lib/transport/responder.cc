@@ -55,7 +55,8 @@ Responder::Trigger Responder::TriggerOf(const wire::Packet& packet) const {
   return trigger;
 }
 
-void Responder::OnRequest(const wire::Packet& packet, bool writes_allowed) {
+[[gnu::flatten]] void Responder::OnRequest(const wire::Packet& packet,
+                                           bool writes_allowed) {
   using Class = ArrivalTracker::Class;
   QpCounters& counters = connection_.counters;
   const TransportSettings& settings = connection_.context.settings;
@@ -116,7 +117,7 @@ void Responder::OnNew(const wire::Packet& packet, bool writes_allowed) {
   if (packet.congested || bth.retransmit) SendSack(latest_);
 }
 
-void Responder::OnDuplicate(const wire::Packet& packet) {
+[[gnu::noinline]] void Responder::OnDuplicate(const wire::Packet& packet) {
   ++connection_.counters[QpCounter::kDuplicates];
   Trigger trigger = TriggerOf(packet);
   trigger.duplicate = true;
@@ -134,7 +135,7 @@ void Responder::OnProbe(const wire::Packet& packet) {
   }
 }
 
-void Responder::Flush() {
+[[gnu::noinline]] void Responder::Flush() {
   if (AwaitsPlacer()) ack_due_ |= delivery_.Advance(arrivals_.cack());
   if (sack_due_) {
     // A requester takes what no SACK has shown for lost, in the end.
@@ -189,8 +190,8 @@ wire::TxFrame* Responder::SendReply(Opcode opcode, Psn psn,
       header);
 }
 
-void Responder::SendSack(const Trigger& trigger,
-                         std::optional<uint16_t> probe_id) {
+[[gnu::noinline]] void Responder::SendSack(const Trigger& trigger,
+                                           std::optional<uint16_t> probe_id) {
   wire::Sack sack;
   arrivals_.Report(probe_id.has_value(), sack);
   sack.mark =
@@ -230,7 +231,8 @@ void Responder::AddPressure(wire::Sack& sack) {
   }
 }
 
-void Responder::SendNack(const wire::Packet& packet, NackReason reason) {
+[[gnu::noinline]] void Responder::SendNack(const wire::Packet& packet,
+                                           NackReason reason) {
   wire::Nack nack{.reason = reason, .psn = packet.bth.psn};
   wire::TxFrame* frame =
       SendReply(Opcode::kNack, nack.psn, TriggerOf(packet), nack);

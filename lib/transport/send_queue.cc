@@ -81,14 +81,15 @@ SendRequest SendQueue::AsPosted(uint32_t number, Sge& scratch) const {
           .operation = request.operation};
 }
 
-bool SendQueue::IsReadable(uint32_t number, const RegionTable& regions) const {
+[[gnu::noinline]] bool SendQueue::IsReadable(uint32_t number,
+                                             const RegionTable& regions) const {
   return std::ranges::all_of(SgesOf(number), [&](const Sge& sge) {
     return regions.Find(sge.key, config_.domain, sge.address, sge.length) !=
            nullptr;
   });
 }
 
-std::optional<SendQueue::Payload> SendQueue::Read(
+[[gnu::noinline]] std::optional<SendQueue::Payload> SendQueue::Read(
     uint32_t number, uint32_t offset, uint32_t size, TransportContext& context,
     const uint8_t* const* staged) const {
   if (size == 0) return Payload{nullptr, false};

@@ -74,6 +74,19 @@ class SendQueue {
   std::optional<Payload> Read(uint32_t number, uint32_t offset, uint32_t size,
                               TransportContext& context,
                               const uint8_t* const* staged) const;
+  // The same with no GPU, and quicker if there is one scatter entry.
+  std::optional<Payload> Read(uint32_t number, uint32_t offset, uint32_t size,
+                              TransportContext& context) const {
+    if ((*this)[number].sge_count != 1) [[unlikely]] {
+      return Read(number, offset, size, context, nullptr);
+    }
+    const Sge& sge = sges_[size_t{number & mask_} * config_.max_sges];
+    const uint64_t address = sge.address + offset;
+    const Region* region =
+        context.regions.Find(sge.key, config_.domain, address, size);
+    if (region == nullptr) return std::nullopt;
+    return Payload{region->At(address), region->zero_copy};
+  }
 
   // Gives first_open() its outcome; or flushes all that are open.
   void Finish(WorkStatus status) { (*this)[first_open_++].status = status; }

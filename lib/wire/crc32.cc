@@ -5,23 +5,30 @@
 #include <cstring>
 
 #include "wire/crc32_fold.h"
+#include "wire/crc32_short.h"
 
 namespace mrc::wire {
 namespace {
 
-uint32_t CopyThenCrc(uint32_t crc, uint8_t* to, const uint8_t* from,
-                     size_t size) {
+// Inlined, it would copy with `rep movs`, which is slow to start.
+[[gnu::noinline]] uint32_t CopyThenCrc(uint32_t crc, uint8_t* to,
+                                       const uint8_t* from, size_t size) {
   std::memcpy(to, from, size);
   return Crc32(crc, to, size);
 }
 
 #if defined(__x86_64__)
+constexpr size_t kLongestWordCopy = 64;
+
 template <decltype(&FoldCopy512) Fold>
 uint32_t FusedCopyCrc(uint32_t crc, uint8_t* to, const uint8_t* from,
                       size_t size) {
   const size_t bulk = size / kFoldBlock * kFoldBlock;
   if (bulk != 0) crc = Fold(crc, to, from, bulk);
   if (bulk == size) return crc;
+  if (size - bulk <= kLongestWordCopy) {
+    return ShortCopyAndCrc32(crc, to + bulk, from + bulk, size - bulk);
+  }
   return CopyThenCrc(crc, to + bulk, from + bulk, size - bulk);
 }
 #endif
@@ -48,6 +55,9 @@ std::vector<CopyCrcKernel> CopyCrcKernels() {
     if (__builtin_cpu_supports("avx2")) {
       kernels.push_back({"fused256", FusedCopyCrc<FoldCopy256>});
     }
+  }
+  if (__builtin_cpu_supports("pclmul") && __builtin_cpu_supports("avx")) {
+    kernels.push_back({"fused128", FusedCopyCrc<FoldCopy128>});
   }
 #endif
   kernels.push_back({"memcpy_then_isal", CopyThenCrc});

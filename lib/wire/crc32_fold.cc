@@ -6,7 +6,7 @@
 
 #include <immintrin.h>
 
-#include "wire/crc32.h"
+#include "wire/crc32_short.h"
 
 namespace mrc::wire {
 namespace {
@@ -29,7 +29,7 @@ __m128i Multipliers() {
   return _mm_set_epi64x(kHigh, kLow);
 }
 
-#if defined(__AVX512F__)
+#if MRC_FOLD_BITS == 512
 using Vector = __m512i;
 Vector Widen(__m128i lane) { return _mm512_zextsi128_si512(lane); }
 Vector Repeat(__m128i lane) { return _mm512_maskz_broadcast_i32x4(~0, lane); }
@@ -40,7 +40,7 @@ Vector Fold(Vector v, Vector by) {
          _mm512_clmulepi64_epi128(v, by, 0x11);
 }
 #define MRC_FOLD_COPY FoldCopy512
-#else
+#elif MRC_FOLD_BITS == 256
 using Vector = __m256i;
 Vector Widen(__m128i lane) { return _mm256_zextsi128_si256(lane); }
 Vector Repeat(__m128i lane) { return _mm256_broadcastsi128_si256(lane); }
@@ -55,6 +55,20 @@ Vector Fold(Vector v, Vector by) {
          _mm256_clmulepi64_epi128(v, by, 0x11);
 }
 #define MRC_FOLD_COPY FoldCopy256
+#else
+using Vector = __m128i;
+Vector Widen(__m128i lane) { return lane; }
+Vector Repeat(__m128i lane) { return lane; }
+Vector Load(const uint8_t* at) {
+  return _mm_loadu_si128(reinterpret_cast<const Vector*>(at));
+}
+void Store(uint8_t* at, Vector v) {
+  _mm_storeu_si128(reinterpret_cast<Vector*>(at), v);
+}
+Vector Fold(Vector v, Vector by) {
+  return _mm_clmulepi64_si128(v, by, 0x00) ^ _mm_clmulepi64_si128(v, by, 0x11);
+}
+#define MRC_FOLD_COPY FoldCopy128
 #endif
 
 constexpr size_t kWidth = sizeof(Vector);
@@ -86,12 +100,13 @@ uint32_t MRC_FOLD_COPY(uint32_t crc, uint8_t* to, const uint8_t* from,
     d = Fold(d, by_stride) ^ Copy(to + at + 3 * kWidth, from + at + 3 * kWidth);
   }
 
-  // One vector remains that has the CRC of the whole; ISA-L reduces it.
+  // One vector remains that has the CRC of the whole.
   uint8_t rest[kWidth];
   Store(rest, Fold(a, Repeat(Multipliers<3 * kWidth>())) ^
                   Fold(b, Repeat(Multipliers<2 * kWidth>())) ^
                   Fold(c, Repeat(Multipliers<kWidth>())) ^ d);
-  return Crc32(~uint32_t{0}, rest, kWidth);
+  static constexpr uint8_t kNoMask[kWidth] = {};
+  return ShortCrc32(~uint32_t{0}, rest, kNoMask, kWidth);
 }
 
 }  // namespace mrc::wire

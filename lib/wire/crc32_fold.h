@@ -1,4 +1,4 @@
-// Copy fused with a carry-less CRC fold, for x86-64 with VPCLMULQDQ.
+// Copy fused with a carry-less CRC fold, for x86-64.
 
 #ifndef MRC_WIRE_CRC32_FOLD_H_
 #define MRC_WIRE_CRC32_FOLD_H_
@@ -11,6 +11,8 @@ namespace mrc::wire {
 inline constexpr size_t kFoldBlock = 256;
 
 // As CopyAndCrc32, for a `size` that is a multiple of kFoldBlock, and not zero.
+uint32_t FoldCopy128(uint32_t crc, uint8_t* to, const uint8_t* from,
+                     size_t size);
 uint32_t FoldCopy256(uint32_t crc, uint8_t* to, const uint8_t* from,
                      size_t size);
 uint32_t FoldCopy512(uint32_t crc, uint8_t* to, const uint8_t* from,

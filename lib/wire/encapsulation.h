@@ -57,16 +57,92 @@ class Encapsulation {
                  TrafficClass traffic_class, size_t headers_size,
                  uint32_t payload_size) const;
 
+  // IPv6 in SRv6 with no SRH is the usual case. For that one Begin has a form
+  // with no branch, which leaves the EV in registers.
+  bool is_usual() const {
+    return layout_.tunnel == Tunnel::kSrv6 && !layout_.ipv4;
+  }
+  uint8_t* BeginUsual(TxFrame& frame, const PortAddresses& port, const Ev& ev,
+                      TrafficClass traffic_class, size_t headers_size,
+                      uint32_t payload_size) const {
+    constexpr size_t kIp = kEthernetSize + kIpv6Size;
+    return BeginAs({Tunnel::kSrv6, false, kIp, kIp + kIpv6Size}, frame, port,
+                   ev, traffic_class, headers_size, payload_size);
+  }
+
  private:
+  struct Layout {
+    Tunnel tunnel;
+    bool ipv4;
+    uint8_t ip_offset = 0;
+    uint8_t udp_offset = 0;
+  };
+
+  uint8_t* BeginAs(Layout layout, TxFrame& frame, const PortAddresses& port,
+                   const Ev& ev, TrafficClass traffic_class,
+                   size_t headers_size, uint32_t payload_size) const;
+
   // Covers the longest prefix, and copies as whole vectors.
   static constexpr size_t kTemplateSize = 128;
 
+  // In halves, as uSIDs are computed: one load could not take them from two
+  // recent stores.
+  static void StoreAddress(uint8_t* at, const IpAddress& address) {
+    StoreRaw(at, LoadRaw<uint64_t>(&address.bytes[0]));
+    StoreRaw(at + 8, LoadRaw<uint64_t>(&address.bytes[8]));
+  }
+
   uint8_t template_[kTemplateSize] = {};
-  Tunnel tunnel_;
-  bool ipv4_;
-  uint8_t ip_offset_ = 0;
-  uint8_t udp_offset_ = 0;
+  Layout layout_;
 };
+
+[[gnu::always_inline]] inline uint8_t* Encapsulation::BeginAs(
+    Layout layout, TxFrame& frame, const PortAddresses& port, const Ev& ev,
+    TrafficClass traffic_class, size_t headers_size,
+    uint32_t payload_size) const {
+  const auto [tunnel, ipv4, ip_offset, udp_offset] = layout;
+  frame.payload = nullptr;
+  frame.payload_size = payload_size;
+  frame.ip_offset = ip_offset;
+  frame.bth_offset = udp_offset + kUdpSize;
+  frame.header_size = static_cast<uint8_t>(frame.bth_offset + headers_size);
+  frame.kind = PayloadKind::kInline;
+  frame.plane = ev.plane;
+  const auto size = static_cast<uint32_t>(frame.size());
+
+  uint8_t* const header = frame.header;
+  std::memcpy(header, template_, kTemplateSize);
+  std::memcpy(header, &port, sizeof port);
+
+  const uint32_t ipv6_word =
+      6U << 28 | uint32_t{traffic_class.byte} << 20 | ev.flow_label;
+  if (tunnel != Tunnel::kNone) {
+    uint8_t* outer = header + kEthernetSize;
+    Store32(outer, ipv6_word);
+    Store16(outer + 4, size - kEthernetSize - kIpv6Size);
+    StoreAddress(outer + 24, ev.usids);
+    if (tunnel == Tunnel::kSrv6WithSrh) {
+      const bool extends = ev.more_usids != IpAddress{};
+      outer[kIpv6Size + 3] = extends ? 1 : 0;
+      StoreAddress(outer + kIpv6Size + 8, extends ? ev.more_usids : ev.usids);
+    }
+  }
+
+  uint8_t* ip = header + ip_offset;
+  if (ipv4) {
+    ip[1] = traffic_class.byte;
+    Store16(ip + 2, size - ip_offset);
+    UpdateIpv4Checksum(ip);
+  } else {
+    Store32(ip, ipv6_word);
+    Store16(ip + 4, size - udp_offset);
+  }
+
+  uint8_t* udp = header + udp_offset;
+  Store16(udp, ev.udp_port);
+  Store16(udp + 4, size - udp_offset);
+  return udp + kUdpSize;
+}
 
 // A trim NACK carries the trimmed packet's UDP length as its own (7.5.5.6).
 inline void OverrideUdpLength(TxFrame& frame, uint16_t length) {

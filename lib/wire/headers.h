@@ -65,15 +65,22 @@ struct Bth {
   static constexpr size_t kSize = 12;
 
   static Bth Read(const uint8_t* at) {
-    return {.opcode = Opcode{at[0]},
-            .solicited = (at[1] & 0x80) != 0,
-            .pad = static_cast<uint8_t>((at[1] >> 4) & 3),
-            .pkey = Load16(at + 2),
-            .dest_qpn = Qpn(Load32(at + 4)),
-            .ack_request = (at[8] & 0x80) != 0,
-            .retransmit = (at[8] & 0x20) != 0,
-            .has_timestamp = (at[8] & 0x10) != 0,
-            .psn = Psn(Load32(at + 8))};
+    Bth bth;
+    bth.ReadInPlace(at);
+    return bth;
+  }
+  void ReadInPlace(const uint8_t* at) {
+    const uint32_t first = Load32(at);
+    const uint32_t last = Load32(at + 8);
+    dest_qpn = Qpn(Load32(at + 4));
+    opcode = Opcode{static_cast<uint8_t>(first >> 24)};
+    solicited = (first >> 23 & 1) != 0;
+    pad = first >> 20 & 3;
+    pkey = static_cast<uint16_t>(first);
+    ack_request = last >> 31 != 0;
+    retransmit = (last >> 29 & 1) != 0;
+    has_timestamp = (last >> 28 & 1) != 0;
+    psn = Psn(last);
   }
   uint8_t* Write(uint8_t* at) const {
     Store32(at, static_cast<uint32_t>(opcode) << 24 |
@@ -124,17 +131,24 @@ struct WriteHeaders {
   }
 
   static WriteHeaders Read(const Bth& bth, const uint8_t* at) {
-    WriteHeaders headers{.rqmsn = Load16(at), .msn = Load16(at + 2)};
+    WriteHeaders headers;
+    headers.ReadInPlace(bth, at);
+    return headers;
+  }
+  // Reading back a copy would wait for the last payload's stores.
+  void ReadInPlace(const Bth& bth, const uint8_t* at) {
+    rqmsn = Load16(at);
+    msn = Load16(at + 2);
     at += 4;
+    timestamp.reset();
     if (bth.has_timestamp) {
-      headers.timestamp = Timestamp::Read(at);
+      timestamp = Timestamp::Read(at);
       at += Timestamp::kSize;
     }
-    headers.address = Load64(at);
-    headers.rkey = Load32(at + 8);
-    headers.message_size = Load32(at + 12);
-    if (HasImmediate(bth.opcode)) headers.immediate = Load32(at + 16);
-    return headers;
+    address = Load64(at);
+    rkey = Load32(at + 8);
+    message_size = Load32(at + 12);
+    immediate = HasImmediate(bth.opcode) ? Load32(at + 16) : 0;
   }
   uint8_t* Write(const Bth& bth, uint8_t* at) const {
     Store32(at, uint32_t{rqmsn} << 16 | msn);

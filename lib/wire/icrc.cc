@@ -3,6 +3,7 @@
 #include <array>
 
 #include "wire/crc32.h"
+#include "wire/crc32_short.h"
 #include "wire/frame.h"
 
 namespace mrc::wire {
@@ -33,13 +34,11 @@ constexpr Mask VariantBits(bool ipv4) {
 constexpr Mask kIpv4Mask = VariantBits(true);
 constexpr Mask kIpv6Mask = VariantBits(false);
 
-}  // namespace
-
-uint32_t HeaderIcrc(const uint8_t* ip, size_t size) {
+[[gnu::noinline]] uint32_t MaskThenCrc(const uint8_t* ip, const uint8_t* mask,
+                                       size_t size) {
   // Stored in the blocks that the CRC loads. Patching single bytes would make
   // those loads wait until every earlier store has reached the cache.
   using Block = uint8_t __attribute__((vector_size(16)));
-  const uint8_t* mask = (IsIpv4(ip) ? kIpv4Mask : kIpv6Mask).data();
   alignas(Block) uint8_t masked[kMaxHeaderSize];
   size_t at = 0;
   for (; at + sizeof(Block) <= size; at += sizeof(Block)) {
@@ -47,6 +46,19 @@ uint32_t HeaderIcrc(const uint8_t* ip, size_t size) {
   }
   for (; at < size; ++at) masked[at] = ip[at] | mask[at];
   return Crc32(kCrcOfPrefix, masked, size);
+}
+
+}  // namespace
+
+uint32_t HeaderIcrc(const uint8_t* ip, size_t size) {
+  const uint8_t* mask = (IsIpv4(ip) ? kIpv4Mask : kIpv6Mask).data();
+#if defined(__x86_64__)
+  static_assert(kMaxHeaderSize <= kLongestShortCrc);
+  if (__builtin_cpu_supports("pclmul") && __builtin_cpu_supports("avx")) {
+    return ShortCrc32(kCrcOfPrefix, ip, mask, size);
+  }
+#endif
+  return MaskThenCrc(ip, mask, size);
 }
 
 uint32_t Icrc(const uint8_t* ip, size_t size) {

@@ -57,8 +57,11 @@ struct DscpMap {
 // `ip` points at an IPv4 or IPv6 header.
 inline bool IsIpv4(const uint8_t* ip) { return ip[0] >> 4 == 4; }
 
+inline TrafficClass ReadTrafficClass(const uint8_t* ip, bool ipv4) {
+  return {ipv4 ? ip[1] : static_cast<uint8_t>(Load16(ip) >> 4)};
+}
 inline TrafficClass ReadTrafficClass(const uint8_t* ip) {
-  return {IsIpv4(ip) ? ip[1] : static_cast<uint8_t>(Load16(ip) >> 4)};
+  return ReadTrafficClass(ip, IsIpv4(ip));
 }
 
 // The one's complement sum of an IPv4 header without options: 0xFFFF if the

@@ -1,7 +1,5 @@
 #include "wire/parser.h"
 
-#include <new>
-
 #include "wire/crc32.h"
 #include "wire/icrc.h"
 
@@ -13,7 +11,23 @@ struct Layers {
   size_t first_ip = 0;  // The one that switches read and rewrite.
   size_t ip = 0;
   size_t udp = 0;
+  bool first_is_ipv4 = false;
+  bool ipv4 = false;
 };
+
+// IPv6 in SRv6, with no VLAN tag or SRH.
+constexpr Layers kUsualLayers = {kEthernetSize, kEthernetSize + kIpv6Size,
+                                 kEthernetSize + 2 * kIpv6Size};
+
+// Whether FindLayers would find those.
+bool HasUsualLayers(const uint8_t* frame, size_t size) {
+  if (size < kUsualLayers.udp + kUdpSize + Bth::kSize) return false;
+  const uint8_t* outer = frame + kUsualLayers.first_ip;
+  const uint8_t* inner = frame + kUsualLayers.ip;
+  return Load16(outer - 2) == kEtherTypeIpv6 && outer[0] >> 4 == 6 &&
+         outer[6] == kProtocolIpv6 && inner[0] >> 4 == 6 &&
+         inner[6] == kProtocolUdp;
+}
 
 // On success the frame is long enough for the UDP header and the BTH.
 ParseResult FindLayers(const uint8_t* frame, size_t size, Layers& layers) {
@@ -27,6 +41,7 @@ ParseResult FindLayers(const uint8_t* frame, size_t size, Layers& layers) {
     return ParseResult::kNotMrc;
   }
   layers.first_ip = at;
+  layers.first_is_ipv4 = ether_type == kEtherTypeIpv4;
 
   uint8_t next = ether_type == kEtherTypeIpv4 ? kProtocolIpv4 : kProtocolIpv6;
   if (next == kProtocolIpv6 && frame[at + 6] != kProtocolUdp) {
@@ -47,6 +62,7 @@ ParseResult FindLayers(const uint8_t* frame, size_t size, Layers& layers) {
   }
 
   const bool ipv4 = next == kProtocolIpv4;
+  layers.ipv4 = ipv4;
   layers.ip = at;
   layers.udp = at + (ipv4 ? kIpv4Size : kIpv6Size);
   if (size < layers.udp + kUdpSize + Bth::kSize) return ParseResult::kNotMrc;
@@ -62,15 +78,16 @@ ParseResult FindLayers(const uint8_t* frame, size_t size, Layers& layers) {
 size_t ReadEnvelope(const uint8_t* frame, const Layers& layers,
                     const DscpMap& dscp, Packet& packet) {
   const uint8_t* ip = frame + layers.ip;
-  const TrafficClass first = ReadTrafficClass(frame + layers.first_ip);
+  const TrafficClass first =
+      ReadTrafficClass(frame + layers.first_ip, layers.first_is_ipv4);
   packet.congested = first.ecn() == Ecn::kCongested ||
-                     ReadTrafficClass(ip).ecn() == Ecn::kCongested;
+                     ReadTrafficClass(ip, layers.ipv4).ecn() == Ecn::kCongested;
   packet.trim = first.dscp() == dscp.trimmed            ? Trim::kInFabric
                 : first.dscp() == dscp.trimmed_last_hop ? Trim::kLastHop
                                                         : Trim::kNone;
   packet.udp_port = Load16(frame + layers.udp);
   packet.udp_length = Load16(frame + layers.udp + 4);
-  if (IsIpv4(ip)) {
+  if (layers.ipv4) {
     packet.source = IpAddress::FromV4(ip + 12);
     packet.destination = IpAddress::FromV4(ip + 16);
     packet.flow_label = 0;
@@ -100,18 +117,20 @@ bool ReadControl(const Bth& bth, const uint8_t* at, size_t size, Header& out) {
   return true;
 }
 
-// Reads the `size` bytes between the BTH and the ICRC.
-bool ReadBody(const uint8_t* at, size_t size, Packet& packet) {
+// These read the `size` bytes between the BTH and the ICRC.
+bool ReadWrite(const uint8_t* at, size_t size, Packet& packet) {
   const Bth& bth = packet.bth;
-  if (IsWrite(bth.opcode)) {
-    const size_t headers = WriteHeaders::Size(bth);
-    if (size < headers + bth.pad || size % 4 != 0) return false;
-    // In place: reading back a copy would wait for the last payload's stores.
-    new (&packet.write) WriteHeaders(WriteHeaders::Read(bth, at));
-    packet.payload = at + headers;
-    packet.payload_size = static_cast<uint32_t>(size - headers - bth.pad);
-    return true;
-  }
+  const size_t headers = WriteHeaders::Size(bth);
+  if (size < headers + bth.pad || size % 4 != 0) return false;
+  packet.write.ReadInPlace(bth, at);
+  packet.payload = at + headers;
+  packet.payload_size = static_cast<uint32_t>(size - headers - bth.pad);
+  return true;
+}
+
+[[gnu::noinline]] bool ReadOther(const uint8_t* at, size_t size,
+                                 Packet& packet) {
+  const Bth& bth = packet.bth;
   switch (bth.opcode) {
     case Opcode::kAck:
       return ReadControl(bth, at, size, packet.aeth);
@@ -130,25 +149,18 @@ bool ReadBody(const uint8_t* at, size_t size, Packet& packet) {
   }
 }
 
-}  // namespace
-
-ParseResult Parse(const RxFrame& frame, const ParseOptions& options,
-                  Packet& packet) {
+ParseResult ParseLayers(const RxFrame& frame, const Layers& layers,
+                        const ParseOptions& options, Packet& packet) {
   const uint8_t* data = frame.data;
-  Layers layers;
-  if (const ParseResult found = FindLayers(data, frame.size, layers);
-      found != ParseResult::kOk) {
-    return found;
-  }
   const uint16_t port = Load16(data + layers.udp + 2);
   if (port != options.udp_port && port != options.other_udp_port) {
     return ParseResult::kNotMrc;
   }
   const uint8_t* bth = data + layers.udp + kUdpSize;
-  packet.bth = Bth::Read(bth);
+  packet.bth.ReadInPlace(bth);
   if (!IsMrc(packet.bth.opcode)) return ParseResult::kNotMrc;
   const uint8_t* ip = data + layers.ip;
-  if ((bth[1] & 0x0F) != 0 || (IsIpv4(ip) && Ipv4Sum(ip) != 0xFFFF)) {
+  if ((bth[1] & 0x0F) != 0 || (layers.ipv4 && Ipv4Sum(ip) != 0xFFFF)) {
     return ParseResult::kMalformed;
   }
 
@@ -172,7 +184,10 @@ ParseResult Parse(const RxFrame& frame, const ParseOptions& options,
       !HasRightIcrc(ip, body - layers.ip, body_at, body_size)) {
     return ParseResult::kBadIcrc;
   }
-  if (!ReadBody(body_at, body_size, packet)) return ParseResult::kMalformed;
+  if (IsWrite(packet.bth.opcode) ? !ReadWrite(body_at, body_size, packet)
+                                 : !ReadOther(body_at, body_size, packet)) {
+    return ParseResult::kMalformed;
+  }
   if (frame.payload_absent) packet.payload = nullptr;
 
   const bool trim_nack =
@@ -180,6 +195,25 @@ ParseResult Parse(const RxFrame& frame, const ParseOptions& options,
   return trim_nack || packet.udp_length == end - layers.udp
              ? ParseResult::kOk
              : ParseResult::kMalformed;
+}
+
+[[gnu::noinline, gnu::flatten]] ParseResult ParseAny(
+    const RxFrame& frame, const ParseOptions& options, Packet& packet) {
+  Layers layers;
+  const ParseResult found = FindLayers(frame.data, frame.size, layers);
+  return found == ParseResult::kOk ? ParseLayers(frame, layers, options, packet)
+                                   : found;
+}
+
+}  // namespace
+
+// With constant offsets the usual frame takes half the instructions.
+[[gnu::flatten]] ParseResult Parse(const RxFrame& frame,
+                                   const ParseOptions& options,
+                                   Packet& packet) {
+  return HasUsualLayers(frame.data, frame.size)
+             ? ParseLayers(frame, kUsualLayers, options, packet)
+             : ParseAny(frame, options, packet);
 }
 
 std::optional<Qpn> PeekDestQpn(const uint8_t* frame, size_t size) {
