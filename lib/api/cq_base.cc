@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <cstring>
 #include <span>
 
 #include "api/verbs_objects.h"
@@ -46,8 +47,9 @@ ibv_wc_opcode OpcodeOf(const Completion& completion) {
   return completion.is_receive ? IBV_WC_RECV : IBV_WC_SEND;
 }
 
-ibv_wc ToWorkCompletion(const Completion& completion) {
-  ibv_wc wc{};
+// In place, as a copy would have to wait for these stores.
+void ToWorkCompletion(const Completion& completion, ibv_wc& wc) {
+  std::memset(&wc, 0, sizeof wc);
   wc.wr_id = completion.id;
   wc.status = ToVerbs(completion.status);
   wc.opcode = OpcodeOf(completion);
@@ -58,7 +60,6 @@ ibv_wc ToWorkCompletion(const Completion& completion) {
     wc.imm_data = htonl(completion.immediate);
     wc.wc_flags = IBV_WC_WITH_IMM;
   }
-  return wc;
 }
 
 size_t PollInBatches(Device& device, CompletionQueue& queue,
@@ -69,7 +70,7 @@ size_t PollInBatches(Device& device, CompletionQueue& queue,
   while (total < out.size()) {
     const size_t wanted = std::min(batch.size(), out.size() - total);
     const size_t got = device.Poll(queue, {batch.data(), wanted});
-    for (size_t i = 0; i < got; ++i) out[total++] = ToWorkCompletion(batch[i]);
+    for (size_t i = 0; i < got; ++i) ToWorkCompletion(batch[i], out[total++]);
     if (got < wanted) break;
   }
   return total;

@@ -79,6 +79,7 @@ struct AddressPlan {
 
 // A locally administered address for one port of an emulated host.
 MacAddress HostMac(int host, PlaneId plane);
+void StoreHostMac(uint8_t* at, int host, PlaneId plane);
 // The inverse of HostMac, for the six bytes at `mac`.
 int HostOfMac(const uint8_t* mac);
 
@@ -100,9 +101,14 @@ inline IpAddress AddressPlan::Usids(const Route& route) const {
   return container;
 }
 
+inline void StoreHostMac(uint8_t* at, int host, PlaneId plane) {
+  wire::Store16(at, 0x02 << 8 | 'M');
+  wire::Store32(at + 2, static_cast<uint32_t>(plane.index() << 24 | host));
+}
+
 inline MacAddress HostMac(int host, PlaneId plane) {
-  MacAddress mac = {0x02, 'M'};
-  wire::Store32(&mac[2], static_cast<uint32_t>(plane.index() << 24 | host));
+  MacAddress mac;
+  StoreHostMac(mac.data(), host, plane);
   return mac;
 }
 

@@ -1,7 +1,5 @@
 #include "fabric/forwarding.h"
 
-#include <cstring>
-
 #include "base/random.h"
 
 namespace mrc::fabric {
@@ -43,35 +41,38 @@ class UsidList {
   uint64_t low_;
 };
 
-std::optional<Route> FollowUsids(const AddressPlan& plan, int source_host,
-                                 wire::TxFrame& frame) {
+bool FollowUsids(const AddressPlan& plan, int source_host, wire::TxFrame& frame,
+                 Route& route) {
   uint8_t* outer = frame.header + kEthernetSize;
-  if (wire::Load32(outer + 24) != plan.locator) return std::nullopt;
+  if (wire::Load32(outer + 24) != plan.locator) return false;
   const auto is = [&](const Usid& usid, Usid::Role role) {
     return usid.role == role && usid.plane == frame.plane;
   };
 
   const int own_t0 = plan.T0Of(source_host);
-  Route route{frame.plane, source_host, own_t0, Route::kNoT1, own_t0};
+  route.plane = frame.plane;
+  route.source_host = source_host;
+  route.source_t0 = route.dest_t0 = own_t0;
+  route.t1 = Route::kNoT1;
   UsidList list(outer);
   Usid usid = list.Pop();
-  if (!is(usid, Usid::Role::kT0) || usid.index != own_t0) return std::nullopt;
+  if (!is(usid, Usid::Role::kT0) || usid.index != own_t0) return false;
   usid = list.Pop();
   if (is(usid, Usid::Role::kT1)) {
     route.t1 = usid.index;
     usid = list.Pop();
     if (route.t1 >= plan.t1_per_plane || !is(usid, Usid::Role::kT0)) {
-      return std::nullopt;
+      return false;
     }
     route.dest_t0 = usid.index;
     usid = list.Pop();
   }
   if (!is(usid, Usid::Role::kPort) || usid.index >= plan.hosts_per_t0) {
-    return std::nullopt;
+    return false;
   }
   route.dest_host = route.dest_t0 * plan.hosts_per_t0 + usid.index;
   list.WriteBack();
-  return route;
+  return true;
 }
 
 Route RouteByAddress(const AddressPlan& plan, EntropyMode mode, int source_host,
@@ -125,15 +126,15 @@ IpAddress OuterSource(const AddressPlan& plan, IpAddress address) {
   return address;
 }
 
-std::optional<Route> Forward(const AddressPlan& plan, EntropyMode mode,
-                             int source_host, wire::TxFrame& frame) {
-  const std::optional<Route> route =
-      frame.ip_offset != kEthernetSize
-          ? FollowUsids(plan, source_host, frame)
-          : RouteByAddress(plan, mode, source_host, frame);
-  if (!route) return std::nullopt;
+bool Forward(const AddressPlan& plan, EntropyMode mode, int source_host,
+             wire::TxFrame& frame, Route& route) {
+  if (frame.ip_offset == kEthernetSize) {
+    route = RouteByAddress(plan, mode, source_host, frame);
+  } else if (!FollowUsids(plan, source_host, frame, route)) {
+    return false;
+  }
 
-  const int hops = route->t1 == Route::kNoT1 ? 1 : 3;
+  const int hops = route.t1 == Route::kNoT1 ? 1 : 3;
   uint8_t* ip = frame.header + kEthernetSize;
   if (wire::IsIpv4(ip)) {
     ip[8] -= hops;
@@ -141,9 +142,8 @@ std::optional<Route> Forward(const AddressPlan& plan, EntropyMode mode,
   } else {
     ip[7] -= hops;
   }
-  const MacAddress mac = HostMac(route->dest_host, route->plane);
-  std::memcpy(frame.header, mac.data(), mac.size());
-  return route;
+  StoreHostMac(frame.header, route.dest_host, route.plane);
+  return true;
 }
 
 void MarkCongested(wire::TxFrame& frame) {

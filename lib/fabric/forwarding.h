@@ -12,14 +12,20 @@
 namespace mrc::fabric {
 
 // Takes a frame from `source_host` through every switch to its destination and
-// returns the way that it went, or nothing if a switch could not forward it.
+// gives the way that it went. It fails if a switch could not forward it.
 //
 // An SRv6 frame follows its uSIDs, each switch shifting out its own. Any other
 // frame goes to its IP destination through the T1 that its entropy selects:
 // read directly in structured mode, hashed otherwise. The frame's destination
 // MAC becomes the HostMac of the port that it reaches.
-std::optional<Route> Forward(const AddressPlan& plan, EntropyMode mode,
-                             int source_host, wire::TxFrame& frame);
+bool Forward(const AddressPlan& plan, EntropyMode mode, int source_host,
+             wire::TxFrame& frame, Route& route);
+inline std::optional<Route> Forward(const AddressPlan& plan, EntropyMode mode,
+                                    int source_host, wire::TxFrame& frame) {
+  Route route;
+  if (!Forward(plan, mode, source_host, frame, route)) return std::nullopt;
+  return route;
+}
 
 // Sets CE, if the frame is ECN-capable.
 void MarkCongested(wire::TxFrame& frame);

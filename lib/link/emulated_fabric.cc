@@ -53,18 +53,17 @@ void EmulatedFabric::Send(std::span<wire::TxFrame> frames, Instant now) {
 }
 
 bool EmulatedFabric::Cross(wire::TxFrame& frame, bool faulty, Instant now) {
+  fabric::Route route;
   if (forward_) {
-    const std::optional<fabric::Route> route =
-        fabric::Forward(plan_, entropy_, host_, frame);
-    if (!route) ++no_route_drops_;
-    return route && (!faulty || Suffer(*route, frame, now));
+    const bool routed = fabric::Forward(plan_, entropy_, host_, frame, route);
+    if (!routed) ++no_route_drops_;
+    return routed && (!faulty || Suffer(route, frame, now));
   }
   if (!faulty) return true;
   wire::TxFrame scout = frame;
-  const std::optional<fabric::Route> route =
-      fabric::Forward(plan_, entropy_, host_, scout);
   // The real switches may know a way that the plan does not.
-  return !route || Suffer(*route, frame, now);
+  return !fabric::Forward(plan_, entropy_, host_, scout, route) ||
+         Suffer(route, frame, now);
 }
 
 bool EmulatedFabric::Suffer(const fabric::Route& route, wire::TxFrame& frame,

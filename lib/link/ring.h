@@ -75,6 +75,7 @@ class RingWriter {
       released_ = memory_->bytes_released.load(std::memory_order_acquire);
       if (end - released_ > RingMemory::kCapacity) return false;
     }
+    if (entry.extent() <= kClaimAhead) Claim(end, entry.extent());
     wire::Serialize(frame, memory_->records +
                                at_.bytes % RingMemory::kCapacity + entry.lead);
     memory_->entries[at_.entries % RingMemory::kEntries].store(
@@ -91,6 +92,22 @@ class RingWriter {
   // both ends. Smaller frames gain more from touching fewer lines.
   static constexpr uint32_t kAlignFrom = 256;
   static constexpr uint32_t kLineMask = RingMemory::kLine - 1;
+
+  static constexpr uint32_t kClaimAhead = 16 * RingMemory::kLine;
+
+  // Takes from the reader's cache the lines of a later frame of this size, so
+  // that its stores need not wait for them one after another.
+  void Claim(uint32_t end, uint32_t size) const {
+    for (uint32_t at = end + kClaimAhead - size; at != end + kClaimAhead;
+         at += RingMemory::kLine) {
+      const uint8_t* line = memory_->records + at % RingMemory::kCapacity;
+#if defined(__x86_64__)
+      asm("prefetchw %0" : : "m"(*line));  // GCC would give a plain prefetch.
+#else
+      __builtin_prefetch(line, 1);
+#endif
+    }
+  }
 
   explicit RingWriter(Mapping<RingMemory> memory)
       : memory_(std::move(memory)) {}

@@ -129,11 +129,12 @@ void SendQueue::Retire(Qpn qpn, uint64_t externals_released,
     const Request& request = (*this)[first_held_];
     if (request.last_external > externals_released) return;
     if (request.signaled || request.status != WorkStatus::kSuccess) {
-      out.push_back({.id = request.id,
-                     .qpn = qpn,
-                     .byte_count = request.size,
-                     .status = request.status,
-                     .operation = request.operation});
+      Completion& completion = out.emplace_back();
+      completion.id = request.id;
+      completion.qpn = qpn;
+      completion.byte_count = request.size;
+      completion.status = request.status;
+      completion.operation = request.operation;
     }
   }
 }

@@ -30,3 +30,4 @@ if benchmark_dep.found()
 endif
 
 executable('change_time', 'change_time.c', dependencies: mrc_dep)
+executable('many_qps', 'many_qps.c', dependencies: mrc_dep)
