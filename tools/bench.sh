@@ -4,7 +4,7 @@
 #
 # Measures libmrc beside the limit of each link and beside other transports, and
 # shows each target as met or missed. Each end is a process on a core of its
-# own, and every link is virtual. With no PART it runs all, in about 10 minutes.
+# own, and every link is virtual. With no PART it runs all, in about 15 minutes.
 #   memory        The local link, and dpdk on memif ports: rate and stall.
 #   control       What `mrc_ctl stat` costs a transfer; how soon `deny` holds.
 #   engines       How the rate of every link grows with threads and engines.

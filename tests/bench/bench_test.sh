@@ -8,10 +8,10 @@ if ! unshare --net --mount true ||
   exit 77
 fi
 
-report=$("$(dirname "$0")/../../tools/bench.sh" rate loss stall verbs --build "$1" \
-  --rounds 1 --stall-runs 1 --json)
+report=$("$(dirname "$0")/../../tools/bench.sh" engines rate loss stall verbs \
+  --build "$1" --rounds 1 --stall-runs 1 --json)
 echo "$report"
-jq -e '[.rate, .loss, .stall, .verbs | [.. | .runs? | values | .[][]]]
+jq -e '[.engines, .rate, .loss, .stall, .verbs | [.. | .runs? | values | .[][]]]
   | all(length > 0 and all(. > 0))' <<<"$report"
 jq -e '.stall.mptcp | .least_subflows == 8 and (.planes | length) == 8' \
   <<<"$report"
