@@ -25,6 +25,8 @@ add_project_arguments(
   get_option('unity') == 'off' ? [] : cpp.get_supported_arguments('-Wno-subobject-linkage'),
   # Sanitizers make GCC give this warning falsely.
   get_option('b_sanitize') == 'none' ? [] : cpp.get_supported_arguments('-Wno-maybe-uninitialized'),
+  # Our fences order what ThreadSanitizer cannot see: other processes and GPUs.
+  get_option('b_sanitize') == 'thread' ? cpp.get_supported_arguments('-Wno-tsan') : [],
   # Full debug information would double the time of a build.
   get_option('buildtype') == 'debugoptimized' ? '-g1' : [],
   language: 'cpp',

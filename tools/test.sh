@@ -1,10 +1,12 @@
 #!/bin/bash
-# Usage: tools/test.sh [--full] [--sanitize] [--build-only] [-DOPTION=VALUE...]
-#                      [TEST...]
+# Usage: tools/test.sh [--full] [--sanitize | --races] [--build-only]
+#                      [-DOPTION=VALUE...] [TEST...]
 #
 # Installs missing packages, builds everything in build/ and runs the tests.
 #   --full        Also run the long suites, and lint every file.
 #   --sanitize    Build in build-sanitize/, with ASan and UBSan.
+#   --races       Build in build-races/, with ThreadSanitizer. Without a TEST,
+#                 run those that have threads.
 #   --build-only  Run nothing.
 #   -D...         Options for Meson, such as -Dwerror=true.
 #   TEST          Build and run only these of `meson test -C build --list`.
@@ -31,12 +33,23 @@ for argument in "$@"; do
       export UBSAN_OPTIONS=halt_on_error=1:abort_on_error=1:print_stacktrace=1
       export ASAN_OPTIONS=abort_on_error=1
       ;;
+    --races)
+      folder='build-races'
+      options+=(-Db_sanitize=thread -Db_lundef=false -Db_ndebug=false
+        -Doptimization=1)
+      test_options+=(--timeout-multiplier 5)
+      # Tests fork while a device has threads.
+      export TSAN_OPTIONS=halt_on_error=1:die_after_fork=0
+      ;;
     -D*) options+=("$argument") ;;
     -h | --help) show_help && exit ;;
     -*) wrong_call "$argument" ;;
     *) tests+=("$argument") ;;
   esac
 done
+if [[ $folder == build-races ]] && ((${#tests[@]} == 0)); then
+  tests=(link api ctl_api cuda_api nccl soak_local soak_udp)
+fi
 $full || ((${#tests[@]})) || test_options+=(--no-suite long)
 
 # targets_of TEST...: what they need, as Ninja names it.
