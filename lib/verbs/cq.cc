@@ -1,5 +1,6 @@
 #include "verbs/cq.h"
 
+#include <algorithm>
 #include <cerrno>
 #include <utility>
 
@@ -12,6 +13,10 @@ namespace {
 using api::ErrnoOnFailure;
 using api::IsForeign;
 using api::NullOnFailure;
+
+// NICs grant more than is asked, and programs come to rely on it. `ib_send_lat
+// -e` asks for one entry, and needs two once a reply has overtaken an ACK.
+constexpr int kLeastCqEntries = 16;
 
 int PollCq(ibv_cq* cq, int most, ibv_wc* wc) {
   return api::ValueOr(-1, "ibv_poll_cq", {{"cq", Ours(cq)}},
@@ -57,8 +62,9 @@ absl::StatusOr<VerbsCq*> Create(api::VerbsContext& owner, int64_t entries,
   }
   absl::Status status = VerbsCq::Check(owner, entries, Ours(channel), vector);
   if (!status.ok()) return status;
-  return new VerbsCq(owner, static_cast<int>(entries), user_context,
-                     Ours(channel));
+  return new VerbsCq(owner,
+                     std::max(static_cast<int>(entries), kLeastCqEntries),
+                     user_context, Ours(channel));
 }
 
 absl::StatusOr<VerbsCq*> CreateExtended(api::VerbsContext& owner,

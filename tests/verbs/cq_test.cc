@@ -87,12 +87,16 @@ TEST_F(VerbsCqTest, AnOverflowRaisesAnEventThatNamesTheCq) {
   VerbsEnd a(host_a_, 1);
   VerbsEnd b(host_b_);
   Connect(a, b);
-  for (int i = 0; i < 3; ++i) {
-    ASSERT_EQ(a.Post(a.Request(IBV_WR_RDMA_WRITE, 8)), 0);
+  ASSERT_EQ(a.cq->cqe, 16) << "more is granted than the 1 that was asked for";
+  // The send queue is no deeper than the CQ.
+  for (int i = 0; i <= a.cq->cqe; ++i) {
+    Await([&] { return a.Post(a.Request(IBV_WR_RDMA_WRITE, 8)) == 0; });
   }
   const ibv_async_event event = NextAsyncEvent(host_a_);
   EXPECT_EQ(event.event_type, IBV_EVENT_CQ_ERR);
   EXPECT_EQ(event.element.cq, a.cq.get());
+  std::vector<ibv_wc> held(a.cq->cqe + 1);
+  EXPECT_EQ(ibv_poll_cq(a.cq.get(), a.cq->cqe + 1, held.data()), a.cq->cqe);
 }
 
 TEST_F(VerbsCqTest, ClosingADeviceTakesItsIdleCqsAndChannelsWithIt) {

@@ -70,6 +70,8 @@ for pid in "${pairs[@]:1}"; do wait "$pid"; done
 pair '^ 2 +100 ' ib_write_lat -n 100
 pair '^ 65536 +1000 ' ib_send_bw
 pair '^ 2 +200 ' ib_send_lat -n 200
+# It reads a completion that it has not got, if its first ACK is lost.
+[[ $faults ]] || pair '^ 2 +200 ' ib_send_lat -e -n 200
 pair '^200 iters' ibv_rc_pingpong -c -n 200
 pair '^1000 iters' ibv_rc_pingpong -c -e -g 0
 pair '^50 iters' ibv_rc_pingpong -c -e -N -s 100000 -r 2 -n 50
