@@ -24,11 +24,6 @@ constexpr Duration Doubled(Duration unit, int times) {
   return unit * (int64_t{1} << times);
 }
 
-// The low two bits of a traffic class are ECN's.
-uint8_t DscpOf(const ibv_ah_attr& address) {
-  return address.grh.traffic_class >> 2;
-}
-
 }  // namespace
 
 absl::Status CheckRange(const char* field, uint64_t value, uint64_t least,
@@ -64,7 +59,7 @@ absl::StatusOr<QpAttributes> QpAttributes::With(const QpChange& change,
   absl::Status status = CopyMaskedFields(change, next.verbs_, next.mrc_);
   status.Update(next.CheckVerbsValues(device));
   status.Update(next.CheckMrcValues());
-  if (change.to == IBV_QPS_RTR) status.Update(next.CheckAddress(device));
+  if (change.to == IBV_QPS_RTR) status.Update(next.CheckAddress());
   if (!status.ok()) return status;
   return next;
 }
@@ -97,7 +92,7 @@ absl::Status QpAttributes::CheckMrcValues() const {
   return status;
 }
 
-absl::Status QpAttributes::CheckAddress(const Device& device) const {
+absl::Status QpAttributes::CheckAddress() const {
   constexpr unsigned kPeer = IBV_QP_AV | IBV_QP_DEST_QPN;
   if ((verbs_given_ & kPeer) != kPeer) {
     return Error(EINVAL, "moving to RTR needs IBV_QP_AV and IBV_QP_DEST_QPN");
@@ -106,18 +101,13 @@ absl::Status QpAttributes::CheckAddress(const Device& device) const {
   if (IpAddress::FromV6(route.dgid.raw) == IpAddress()) {
     return Error(EINVAL, "ah_attr.grh.dgid is zero; set it to the peer's GID");
   }
-  const uint8_t dscp = DscpOf(verbs_.ah_attr);
-  const wire::DscpMap& map = device.config().transport.dscp;
-  if (dscp != 0 && (dscp == map.trimmed || dscp == map.trimmed_last_hop)) {
-    return Error(EINVAL, "traffic_class ", route.traffic_class, " gives DSCP ",
-                 dscp, ", which marks trimmed packets; choose another");
-  }
   return CheckRange("sgid_index", route.sgid_index, 0, kGidCount - 1);
 }
 
 ConnectConfig QpAttributes::ToConnectConfig() const {
   const auto has = [&](mrc_qp_cap cap) { return (mrc_.cap & cap) != 0; };
-  const uint8_t dscp = DscpOf(verbs_.ah_attr);
+  // The low two bits are ECN's.
+  const uint8_t dscp = verbs_.ah_attr.grh.traffic_class >> 2;
   return {
       .peer = IpAddress::FromV6(verbs_.ah_attr.grh.dgid.raw),
       .peer_qpn = Qpn(verbs_.dest_qp_num),

@@ -39,19 +39,16 @@ absl::Status EditFormat(share::FormatProfile& format, ProfileState next,
 
 absl::Status ReportFormat(const share::FormatProfile& format, AttrMask mask,
                           mrc_ctl_ev_fmt_profile_attr& attr) {
-  absl::Status status = mask.Check(MRC_CTL_EV_FMT_PROFILE_OP);
-  if (!status.ok()) return status;
-  ReportState(format.state, mask, attr);
   attr.ev_fmt_mode = format.state == ProfileState::kInit
                          ? mrc_ctl_ev_fmt_mode{}
                          : ToPublic(format.mode);
-  if (!mask.has(MRC_CTL_EV_FMT_PROFILE_OP)) return status;
+  if (!mask.has(MRC_CTL_EV_FMT_PROFILE_OP)) return absl::OkStatus();
   auto& op = attr.ev_fmt_op;
   if (NumberIn(op.op) != MRC_CTL_EV_FMT_OP_QUERY_FIELDS) {
     return Error(EINVAL, "ev_fmt_op.op must be MRC_CTL_EV_FMT_OP_QUERY_FIELDS");
   }
-  status = Reserve("fmt_fields", op.fmt_fields, op.fmt_field_count,
-                   format.widths.size());
+  absl::Status status = Reserve("fmt_fields", op.fmt_fields, op.fmt_field_count,
+                                format.widths.size());
   for (size_t i = 0; status.ok() && i < format.widths.size(); ++i)
     op.fmt_fields[i].width = format.widths[i];
   return status;
@@ -102,18 +99,59 @@ absl::Status EditCc(share::CcProfile& profile, ProfileState next,
   return absl::OkStatus();
 }
 
-absl::Status ReportCc(const share::CcProfile& profile, AttrMask mask,
+absl::Status ReportCc(const share::CcProfile& profile, AttrMask /*mask*/,
                       mrc_ctl_cc_profile_attr& attr) {
   thread_local mrc_ctl_cc_nscc_cfg config;
-  absl::Status status = mask.Check(MRC_CTL_CC_PROFILE_CONFIG);
-  if (!status.ok()) return status;
-  ReportState(profile.state, mask, attr);
   const bool nscc = profile.state != ProfileState::kInit && !profile.tuning.off;
   CopyNscc(profile.tuning, config);
   attr.algorithm = nscc ? share::kNsccName : nullptr;
   attr.cc_config = nscc ? &config : nullptr;
-  return status;
+  return absl::OkStatus();
 }
+
+// What differs between the calls on the two kinds of profile.
+template <typename Profile, typename Attr>
+struct ProfileCalls {
+  int Modify(const char* function, mrc_context* context, uint64_t id,
+             const Attr* attr, AttrMask mask) const {
+    const auto change = [&](share::Policy& policy) {
+      absl::Status status = mask.Check(last_bit);
+      if (!status.ok()) return status;
+      return StepProfile(policy.*profiles, id, *attr, mask,
+                         [&](Profile& profile, ProfileState next) {
+                           return edit(profile, next, *attr, mask);
+                         });
+    };
+    return MinusOneOnFailure(
+        function, {{"context", context}, {"attr", attr}},
+        [&] { return ChangePolicy(context->device(), change); });
+  }
+
+  int Query(const char* function, mrc_context* context, uint64_t id, Attr* attr,
+            AttrMask mask) const {
+    return MinusOneOnFailure(
+        function, {{"context", context}, {"attr", attr}}, [&] {
+          absl::StatusOr<share::Policy> policy = ReadPolicy(context->device());
+          absl::Status status = policy.status();
+          status.Update(mask.Check(last_bit));
+          if (!status.ok()) return status;
+          const Profile& profile = (*policy.*profiles)[id];
+          ReportState(profile.state, mask, *attr);
+          return report(profile, mask, *attr);
+        });
+  }
+
+  std::map<uint64_t, Profile> share::Policy::*profiles;
+  uint32_t last_bit;
+  absl::Status (*edit)(Profile&, ProfileState next, const Attr&, AttrMask);
+  absl::Status (*report)(const Profile&, AttrMask, Attr&);
+};
+
+constexpr ProfileCalls<share::FormatProfile, mrc_ctl_ev_fmt_profile_attr>
+    kFormatCalls = {&share::Policy::formats, MRC_CTL_EV_FMT_PROFILE_OP,
+                    EditFormat, ReportFormat};
+constexpr ProfileCalls<share::CcProfile, mrc_ctl_cc_profile_attr> kCcCalls = {
+    &share::Policy::cc_profiles, MRC_CTL_CC_PROFILE_CONFIG, EditCc, ReportCc};
 
 }  // namespace
 
@@ -121,58 +159,22 @@ extern "C" {
 
 int mrc_ctl_modify_ev_fmt_profile(mrc_context* context, uint64_t id,
                                   mrc_ctl_ev_fmt_profile_attr* attr, int mask) {
-  return MinusOneOnFailure(
-      __func__, {{"context", context}, {"attr", attr}}, [&] {
-        return ChangePolicy(context->device(), [&, mask = AttrMask(mask)](
-                                                   share::Policy& policy) {
-          if (absl::Status status = mask.Check(MRC_CTL_EV_FMT_PROFILE_OP);
-              !status.ok())
-            return status;
-          return StepProfile(policy.formats, id, *attr, mask,
-                             [&](auto& format, ProfileState next) {
-                               return EditFormat(format, next, *attr, mask);
-                             });
-        });
-      });
+  return kFormatCalls.Modify(__func__, context, id, attr, AttrMask(mask));
 }
 
 int mrc_ctl_query_ev_fmt_profile(mrc_context* context, uint64_t id,
                                  mrc_ctl_ev_fmt_profile_attr* attr, int mask) {
-  return MinusOneOnFailure(
-      __func__, {{"context", context}, {"attr", attr}}, [&] {
-        absl::StatusOr<share::Policy> policy = ReadPolicy(context->device());
-        return policy.ok()
-                   ? ReportFormat(policy->formats[id], AttrMask(mask), *attr)
-                   : policy.status();
-      });
+  return kFormatCalls.Query(__func__, context, id, attr, AttrMask(mask));
 }
 
 int mrc_ctl_modify_cc_profile(mrc_context* context, uint64_t id,
                               mrc_ctl_cc_profile_attr* attr, int mask) {
-  return MinusOneOnFailure(
-      __func__, {{"context", context}, {"attr", attr}}, [&] {
-        return ChangePolicy(context->device(), [&, mask = AttrMask(mask)](
-                                                   share::Policy& policy) {
-          if (absl::Status status = mask.Check(MRC_CTL_CC_PROFILE_CONFIG);
-              !status.ok())
-            return status;
-          return StepProfile(policy.cc_profiles, id, *attr, mask,
-                             [&](auto& profile, ProfileState next) {
-                               return EditCc(profile, next, *attr, mask);
-                             });
-        });
-      });
+  return kCcCalls.Modify(__func__, context, id, attr, AttrMask(mask));
 }
 
 int mrc_ctl_query_cc_profile(mrc_context* context, uint64_t id,
                              mrc_ctl_cc_profile_attr* attr, int mask) {
-  return MinusOneOnFailure(
-      __func__, {{"context", context}, {"attr", attr}}, [&] {
-        absl::StatusOr<share::Policy> policy = ReadPolicy(context->device());
-        return policy.ok()
-                   ? ReportCc(policy->cc_profiles[id], AttrMask(mask), *attr)
-                   : policy.status();
-      });
+  return kCcCalls.Query(__func__, context, id, attr, AttrMask(mask));
 }
 
 }  // extern "C"
