@@ -42,6 +42,11 @@ void Destroyer::operator()(ibv_context* verbs) const {
 }
 void Destroyer::operator()(ibv_pd* pd) const { ExpectZero(ibv_dealloc_pd(pd)); }
 void Destroyer::operator()(ibv_mr* mr) const { ExpectZero(ibv_dereg_mr(mr)); }
+void Destroyer::operator()(ibv_comp_channel* channel) const {
+  ExpectZero(ibv_destroy_comp_channel(channel));
+}
+void Destroyer::operator()(ibv_cq* cq) const { ExpectZero(ibv_destroy_cq(cq)); }
+void Destroyer::operator()(ibv_qp* qp) const { ExpectZero(ibv_destroy_qp(qp)); }
 void Destroyer::operator()(mrc_context* context) const {
   ExpectZero(mrc_destroy_context(context));
 }
@@ -311,6 +316,11 @@ bool IsReadable(int fd, int timeout_ms) {
 
 void MakeNonBlocking(int fd) {
   Require(fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) | O_NONBLOCK) == 0);
+}
+
+int CountEntries(const char* folder) {
+  return static_cast<int>(
+      std::distance(std::filesystem::directory_iterator(folder), {}));
 }
 
 testing::AssertionResult Failed(bool failed, int error, const char* text) {

@@ -23,6 +23,9 @@ struct Destroyer {
   void operator()(ibv_context* verbs) const;
   void operator()(ibv_pd* pd) const;
   void operator()(ibv_mr* mr) const;
+  void operator()(ibv_comp_channel* channel) const;
+  void operator()(ibv_cq* cq) const;
+  void operator()(ibv_qp* qp) const;
   void operator()(mrc_context* context) const;
   void operator()(mrc_comp_channel* channel) const;
   void operator()(mrc_cq* cq) const;
@@ -182,6 +185,7 @@ inline ibv_wc AwaitCompletion(mrc_cq* cq) { return AwaitCompletions(cq, 1)[0]; }
 
 bool IsReadable(int fd, int timeout_ms = 0);
 void MakeNonBlocking(int fd);
+int CountEntries(const char* folder);
 
 // Whether a call returned -1 or NULL, as `failed` says, or else `error`; set
 // errno to `error`; and left a last error that contains `text`.

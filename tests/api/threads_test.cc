@@ -1,7 +1,6 @@
 // What programs do to the library from several threads, during traffic.
 
 #include <arpa/inet.h>
-#include <dirent.h>
 #include <unistd.h>
 
 #include <array>
@@ -17,14 +16,6 @@ namespace mrc::test {
 namespace {
 
 using ThreadsTest = ApiTest;
-
-int CountEntries(const char* folder) {
-  DIR* directory = opendir(folder);
-  int count = 0;
-  while (readdir(directory) != nullptr) ++count;
-  closedir(directory);
-  return count;
-}
 
 TEST_F(ThreadsTest, AWatchdogEndsAQpWhileAnotherThreadPollsAndAllPathsAreDead) {
   // A sanitizer starts a thread of its own along with a program's first.

@@ -4,16 +4,6 @@
 
 namespace mrc::test {
 
-void VerbsDestroyer::operator()(ibv_comp_channel* channel) const {
-  EXPECT_EQ(ibv_destroy_comp_channel(channel), 0) << mrc_ext_last_error();
-}
-void VerbsDestroyer::operator()(ibv_cq* cq) const {
-  EXPECT_EQ(ibv_destroy_cq(cq), 0) << mrc_ext_last_error();
-}
-void VerbsDestroyer::operator()(ibv_qp* qp) const {
-  EXPECT_EQ(ibv_destroy_qp(qp), 0) << mrc_ext_last_error();
-}
-
 VerbsEnd::VerbsEnd(const Host& host, int cq_entries, size_t size)
     : host(host),
       memory(size),

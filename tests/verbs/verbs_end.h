@@ -7,12 +7,6 @@
 
 namespace mrc::test {
 
-struct VerbsDestroyer {
-  void operator()(ibv_comp_channel* channel) const;
-  void operator()(ibv_cq* cq) const;
-  void operator()(ibv_qp* qp) const;
-};
-
 // A request of any kind.
 struct Work : Write {
   Work(ibv_wr_opcode kind, const ibv_sge& source, const Address& target,
@@ -48,9 +42,9 @@ struct VerbsEnd {
   const Host& host;
   Pages memory;
   Owned<ibv_mr> mr;
-  std::unique_ptr<ibv_comp_channel, VerbsDestroyer> channel;
-  std::unique_ptr<ibv_cq, VerbsDestroyer> cq;
-  std::unique_ptr<ibv_qp, VerbsDestroyer> qp;
+  Owned<ibv_comp_channel> channel;
+  Owned<ibv_cq> cq;
+  Owned<ibv_qp> qp;
   Address peer{};
 };
 
