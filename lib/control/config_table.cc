@@ -44,11 +44,13 @@ absl::StatusOr<std::string> ReadText(const std::string& path,
   text.resize(std::fread(text.data(), 1, text.size(), file.get()));
   if (std::ferror(file.get()) != 0) return unreadable();
 
-  if (text.size() > kMaxFileSize ||
-      std::count(text.begin(), text.end(), '.') > kMaxDots) {
-    return Error(EFBIG, path, ": too large (over ", kMaxFileSize >> 10,
-                 " KiB or ", kMaxDots, " dots); check that ", source,
-                 " names the right file");
+  if (text.size() > kMaxFileSize) {
+    return Error(EFBIG, path, ": it is over ", kMaxFileSize >> 10,
+                 " KiB; check that ", source, " names the right file");
+  }
+  if (std::count(text.begin(), text.end(), '.') > kMaxDots) {
+    return Error(EFBIG, path, ": it has over ", kMaxDots,
+                 " dots; remove comments, or split the file");
   }
   if (absl::StrContains(text, '\0')) {
     return Error(EINVAL, path,

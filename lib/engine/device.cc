@@ -191,16 +191,20 @@ void Device::Deregister(uint32_t key) {
 }
 
 absl::StatusOr<std::unique_ptr<DeviceQp>> Device::CreateQp(
-    const QueueConfig& config, QpOutputs outputs) {
+    const QueueConfig& config, const QpOutputs& outputs) {
   if (agent_->borrowed()) {
     return Error(
         EBUSY, "another process owns the DPDK ports of ", config_.name,
         ", so this one can only control it; `mrc_ctl devices` names the owner");
   }
-  Worker& worker = *workers_[next_engine_++ % workers_.size()];
-  const auto qp = worker.Lock()->CreateQp(config, std::move(outputs));
-  if (!qp.ok()) return qp.status();
-  return std::make_unique<DeviceQp>(worker, **qp, *attachment_);
+  const size_t first = next_engine_++;
+  absl::StatusOr<Qp*> qp;
+  for (size_t turn = first; turn < first + workers_.size(); ++turn) {
+    Worker& worker = *workers_[turn % workers_.size()];
+    qp = worker.Lock()->CreateQp(config, outputs);
+    if (qp.ok()) return std::make_unique<DeviceQp>(worker, **qp, *attachment_);
+  }
+  return qp.status();
 }
 
 size_t Device::Poll(CompletionQueue& cq, std::span<Completion> out) {

@@ -110,9 +110,9 @@ class Device {
   // Once this returns, no engine or link touches the region.
   void Deregister(uint32_t key);
 
-  // QPs are dealt to the engines in turn.
+  // QPs are dealt to the engines in turn, passing over any that is full.
   absl::StatusOr<std::unique_ptr<DeviceQp>> CreateQp(const QueueConfig& config,
-                                                     QpOutputs outputs);
+                                                     const QpOutputs& outputs);
 
   // Pops completions, and if there are none, runs the queue's first engine
   // inline. The others keep their own threads, unless CPUs are too few.

@@ -131,7 +131,8 @@ absl::StatusOr<std::vector<Fault>> ParseFaults(absl::string_view text) {
   for (absl::string_view one :
        absl::StrSplit(text, ',', absl::SkipWhitespace())) {
     if (faults.size() == kMaxFaults) {
-      return Error(E2BIG, "more than ", kMaxFaults, " faults");
+      return Error(E2BIG, "more than ", kMaxFaults,
+                   " faults; list fewer, or use flap for one that repeats");
     }
     Fault& fault = faults.emplace_back();
     fault.text = std::string(absl::StripAsciiWhitespace(one));

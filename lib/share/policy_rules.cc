@@ -251,7 +251,7 @@ absl::Status Admit(const Policy& present, Policy& next,
                 next.cc_profiles.size()}) > kMaxProfiles ||
       CountEvs(next) > kMaxEvs) {
     return Error(ENOSPC, "a device holds ", kMaxProfiles,
-                 " profiles of each kind, and ", kMaxEvs, " EVs");
+                 " profiles of each kind, and ", kMaxEvs, " EVs; remove some");
   }
   // What is unchanged may be for another configuration, and must not bar the
   // way to removing it.

@@ -179,7 +179,9 @@ absl::StatusOr<StateFolder::Seat> StateFolder::TakeSeat(
     if (hold.ok()) return Seat{seat, *std::move(hold)};
     if (ErrnoOf(hold.status()) != EAGAIN) return hold.status();
   }
-  return Error(EBUSY, "no seat is free in ", path_);
+  if (wanted) return Error(EBUSY, "seat ", *wanted, " is taken in ", path_);
+  return Error(EBUSY, kMaxMembers, " processes have the device open in ", path_,
+               "; end some, or set another MRC_RUNTIME_DIR");
 }
 
 std::vector<int> StateFolder::TakenSeats() const {

@@ -8,6 +8,7 @@ test(
   executable(
     'api_test',
     'events_test.cc',
+    'limits_test.cc',
     'modify_test.cc',
     'objects_test.cc',
     'post_test.cc',

@@ -399,12 +399,36 @@ TEST_F(ConfigFile, WhatIsNotAFileOfDevicesIsRefused) {
   EXPECT_EQ(ErrnoOf(LoadPath(MRC_EXAMPLES).status()), EISDIR);
 }
 
+TEST_F(ConfigFile, EachLimitIsTakenAndOneMoreIsRefused) {
+  const std::string device = "[[device]]\n";
+  const std::string longest = device + Repeat("#", (256 << 10) - device.size());
+  const std::string most_dots = device + "#" + Repeat(".", 4096);
+  const std::string planes = device + "planes = 16\nfabric.t1_per_plane = ";
+  const std::string t0s =
+      device + "fabric.hosts_per_t0 = 2\nfabric.host_bits = ";
+  const struct {
+    std::string at;
+    std::string past;
+    const char* refusal;
+  } limits[] = {
+      {longest, longest + "#", "over 256 KiB"},
+      {most_dots, most_dots + ".", "over 4096 dots"},
+      {Repeat("[[device]]\n", 256), Repeat("[[device]]\n", 257), "at most 256"},
+      {device + "engines = 16", device + "engines = 17", "1 to 16"},
+      {device + "planes = 16", device + "planes = 17", "1 to 16"},
+      {planes + "256", planes + "257", "more than 4096 paths"},
+      {t0s + "11", t0s + "12", "only 1024 T0"}};
+  for (const auto& limit : limits) {
+    EXPECT_EQ(Refusal(limit.at), "");
+    EXPECT_THAT(Refusal(limit.past), HasSubstr(limit.refusal));
+  }
+}
+
 TEST_F(ConfigFile, OversizedInputIsRefused) {
   EXPECT_EQ(ErrnoOf(LoadPath("/dev/zero").status()), EFBIG);
   EXPECT_EQ(ErrnoOf(Load(Repeat("a.", 100000) + "a = 1").status()), EFBIG);
   EXPECT_THAT(Refusal(Repeat("a.", 4000) + "a = 1"), HasSubstr("unknown key"));
   EXPECT_THAT(Refusal("a = " + Repeat("[", 100000)), HasSubstr("depth"));
-  EXPECT_THAT(Refusal(Repeat("[[device]]\n", 1000)), HasSubstr("at most 256"));
 }
 
 }  // namespace

@@ -11,6 +11,8 @@ test(
 test(
   'ctl_api',
   executable('ctl_api_test', 'ctl_rig.cc', 'profiles_test.cc', 'running_test.cc', dependencies: api_rig_dep),
+  # On a disk, each change of policy waits for a flush.
+  env: import('fs').is_dir('/dev/shm') ? {'TEST_TMPDIR': '/dev/shm/'} : {},
   timeout: 300,
 )
 

@@ -39,6 +39,33 @@ TEST_F(Profiles, TheDeviceTellsItsLimits) {
                    "attr is NULL");
 }
 
+TEST_F(Profiles, ADeviceHoldsSoManyAndNoMore) {
+  mrc_ctl_cc_profile_attr attr{};
+  attr.profile_state = MRC_CTL_PROFILE_OFFLINE;
+  const auto add = [&](uint64_t id) {
+    return mrc_ctl_modify_cc_profile(
+        control_.context, id, &attr,
+        MRC_CTL_CC_PROFILE_STATE | MRC_CTL_CC_PROFILE_ALGORITHM);
+  };
+  for (uint64_t id = 0; id < 1024; ++id) ASSERT_EQ(add(id), 0);
+  EXPECT_MINUS_ONE(add(1024), ENOSPC, "1024 profiles of each kind");
+}
+
+TEST_F(Profiles, HoldSoManyEvsAndFieldsAndNoMore) {
+  using Fields = std::vector<mrc_ctl_ev_fmt_field>;
+  control_.AddFormat(1, MRC_CTL_EV_FMT_MODE_SRV6, Fields(16, {8}));
+  EXPECT_ANY_THROW(
+      control_.AddFormat(2, MRC_CTL_EV_FMT_MODE_SRV6, Fields(17, {1})));
+  EXPECT_TRUE(std::strstr(mrc_ext_last_error(), "the most is 16"));
+
+  const auto start = [&](uint64_t id, uint32_t count) {
+    return control_.StartProfile(id, MRC_CTL_EV_MODE_EXP, 1, count);
+  };
+  EXPECT_MINUS_ONE(start(0, 1025), EINVAL, "1 to 1024");
+  for (uint64_t id = 0; id < 64; ++id) ASSERT_EQ(start(id, 1024), 0);
+  EXPECT_MINUS_ONE(start(64, 1), ENOSPC, "65536 EVs");
+}
+
 TEST_F(Profiles, MoveOneStepAtATime) {
   EXPECT_MINUS_ONE(control_.MoveProfile(7, MRC_CTL_PROFILE_ONLINE), EINVAL,
                    "go through OFFLINE");

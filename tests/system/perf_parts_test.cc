@@ -16,6 +16,7 @@
 #include "measure/meter.h"
 #include "measure/pacer.h"
 #include "measure/payload.h"
+#include "parameters.h"
 #include "peers/group.h"
 
 namespace mrc::perf {
@@ -35,6 +36,29 @@ std::vector<uint8_t> Filled(const MessageId& id, size_t size) {
 
 std::string Text(const absl::Status& status) {
   return std::string(status.message());
+}
+
+TEST(PerfLimits, EachIsTakenAndOneMoreIsRefused) {
+  const auto refusal = [](uint64_t size, uint64_t qps, uint64_t depth,
+                          Rank ranks = 2) {
+    const Parameters test{.traffic = {.ranks = ranks},
+                          .size = size,
+                          .iterations = 1,
+                          .qps = qps,
+                          .depth = depth};
+    return std::string(test.Check().message());
+  };
+  constexpr uint64_t kLargest = uint64_t{1} << 31;
+  EXPECT_EQ(refusal(kLargest, 2, 1), "");
+  EXPECT_THAT(refusal(kLargest + 1, 1, 1), HasSubstr("to 2147483648"));
+  EXPECT_THAT(refusal(kLargest, 3, 1), HasSubstr("limit is 4096 MiB"));
+  EXPECT_EQ(refusal(1, 16384, 128), "");
+  EXPECT_THAT(refusal(1, 16385, 1), HasSubstr("1 to 16384"));
+  EXPECT_THAT(refusal(1, 16384, 129), HasSubstr("at most 2097152"));
+  EXPECT_EQ(refusal(1, 1, 16384), "");
+  EXPECT_THAT(refusal(1, 1, 16385), HasSubstr("1 to 16384"));
+  EXPECT_EQ(refusal(1, 1, 1, 65536), "");
+  EXPECT_THAT(refusal(1, 1, 1, 65537), HasSubstr("2 to 65536"));
 }
 
 TEST(Payload, NamesAnyWrongByteAtAnySize) {

@@ -46,7 +46,14 @@ NextHops NextHopTable::Lookup(const IpAddress& address) {
   NextHops hops;
   std::unique_lock lock(mutex_);
   const bool is_new = !peers_.contains(address);
-  if (is_new && peers_.size() == kMaxPeers) return hops;
+  if (is_new && peers_.size() == kMaxPeers) {
+    if (!std::exchange(warned_of_peers_, true)) {
+      lock.unlock();
+      logger_.Log(LogLevel::kWarn, "dropping frames to ", address.ToString(),
+                  " and others: there are already ", kMaxPeers, " peers");
+    }
+    return hops;
+  }
   Peer& peer = peers_[address];
   peer.last_lookup = now;
   if (is_new) {

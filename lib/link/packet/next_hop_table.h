@@ -93,6 +93,7 @@ class NextHopTable {
   // reads them without the lock.
   std::mutex mutex_;
   absl::flat_hash_map<IpAddress, Peer> peers_;
+  bool warned_of_peers_ = false;
   std::vector<IpAddress> unrouted_;
   absl::flat_hash_map<Key, Neighbour> neighbours_;
   std::atomic<uint64_t> version_ = 0;
