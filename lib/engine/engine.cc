@@ -103,10 +103,11 @@ void Engine::PollLink() {
   link_state_ = &state;
   context_.externals_released = state.externals_released;
   context_.room = state.room;
-  context_.ports_with_room = {};
+  PlaneSet with_room;
   for (const PlaneId plane : state.carrier) {
-    if (state.room[plane.index()] != 0) context_.ports_with_room.insert(plane);
+    if (state.room[plane.index()] != 0) with_room.insert(plane);
   }
+  context_.ports_with_room = with_room;
 
   if (const PlaneSet up = state.carrier & enabled_ports_; up != ports_up_) {
     ports_up_ = up;

@@ -16,6 +16,7 @@ Sprayer::Sprayer(int planes, int slots, uint64_t seed)
       cursor.stride = static_cast<uint16_t>(1 + random_.Below(slots_));
     } while (std::gcd(cursor.stride, slots_) != 1);
   }
+  drawn_ = Draw();
 }
 
 PathId Sprayer::FirstInUse(const PathHealth& health, PathId path) {

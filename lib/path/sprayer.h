@@ -75,21 +75,26 @@ class Sprayer {
   // NextInUse, of which `path` is the first try.
   PathId FirstInUse(const PathHealth& health, PathId path);
 
-  // A Fisher-Yates shuffle, taken one step at a time.
   PlaneId NextPlane(PlaneSet allowed) {
     for (;;) {
-      const uint32_t position = position_;
-      const uint32_t other = position + random_.Below(planes_ - position);
-      const PlaneId plane = std::exchange(order_[other], order_[position]);
-      order_[position] = plane;
-      position_ = position + 1 == planes_ ? 0 : position + 1;
+      const PlaneId plane = std::exchange(drawn_, Draw());
       if (allowed.contains(plane)) return plane;
     }
+  }
+  // One step of a Fisher-Yates shuffle.
+  PlaneId Draw() {
+    const uint32_t position = position_;
+    const uint32_t other = position + random_.Below(planes_ - position);
+    const PlaneId plane = std::exchange(order_[other], order_[position]);
+    order_[position] = plane;
+    position_ = position + 1 == planes_ ? 0 : position + 1;
+    return plane;
   }
 
   uint16_t slots_;
   uint8_t planes_;
   uint8_t position_ = 0;  // In order_.
+  PlaneId drawn_;  // One ahead, so that a packet need not wait for the draw.
   std::array<PlaneId, kMaxPlanes> order_;
   std::array<Cursor, kMaxPlanes> cursors_;
   Random random_;

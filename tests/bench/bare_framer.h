@@ -72,8 +72,10 @@ class BareFramer {
                            .dest_qpn = kQpn,
                            .ack_request = write.ask,
                            .psn = write.psn};
-    uint8_t* at = encapsulation_.Begin(frame, info_.ports[ev.plane.index()], ev,
-                                       {}, kHeaders, size);
+    const wire::PortAddresses& port = info_.ports[ev.plane.index()];
+    uint8_t* at = encapsulation_.is_usual()
+            ? encapsulation_.BeginUsual(frame, port, ev, {}, kHeaders, size)
+            : encapsulation_.Begin(frame, port, ev, {}, kHeaders, size);
     wire::WriteHeaders{.address = write.offset, .message_size = size}.Write(
         bth, bth.Write(at));
     frame.payload = write.payload.data();
