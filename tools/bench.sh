@@ -4,8 +4,11 @@
 #
 # Measures libmrc beside the limit of each link and beside other transports, and
 # shows each target as met or missed. Each end is a process on a core of its
-# own, and every link is virtual. With no PART it runs all, in about 15 minutes.
-#   memory        The local link, and dpdk on memif ports: rate and stall.
+# own, and every link is virtual. With no PART it runs all, in about 20 minutes.
+#   memory        The local link, and dpdk on memif ports: rate, loss and stall.
+#   protocol      The time that each end takes over a packet.
+#   small         Writes of 8 bytes on those two links: rate and latency.
+#   qps           Many busy QPs, many idle ones, and an idle process.
 #   control       What `mrc_ctl stat` costs a transfer; how soon `deny` holds.
 #   engines       How the rate of every link grows with threads and engines.
 #   nccl          The NCCL plugin beside mrc_perf, on the local link.
@@ -32,7 +35,7 @@ source "$(dirname "$0")/prepare.sh"
 
 # A part is two files in tools/bench/parts. NAME.sh defines measure_NAME, which
 # records runs. NAME.jq turns them into what report.jq's `show` takes.
-all_parts=(memory engines control nccl rate loss stall verbs)
+all_parts=(memory protocol small qps engines control nccl rate loss stall verbs)
 
 parts=()
 only_link=

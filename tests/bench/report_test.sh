@@ -64,6 +64,23 @@ expect engines '{link: "udp"} + (
   '^udp +2 +4 +19.0 Gb/s +1.90 +20.0 Gb/s +95%$' '^udp +16 +2 +7.0 Gb/s' \
   '^MISSED: 4 engines on udp.*\(80.0%\)'
 
+expect memory '{link: "local", retransmits: 0, packets_sent: 9} + (
+    {kind: "bare", gbps: 50}, {kind: "clean", gbps: (1, 43, 44)}, {kind: "lossy", gbps: 38},
+    {kind: ("fault", "no_fault"), fault_stall_us: 1000})' \
+  '^met: +local reaches.*\(86.0%\)' '^MISSED: local keeps.*\(88.4%\)' '^MISSED: local stalls'
+
+expect protocol '{kind: "no_payload", sender_ns: (90, 100, 200), receiver_ns: 99},
+    {kind: "payload", sender_ns: 512, receiver_ns: 1024}' \
+  '^sender +100 ns +512 ns +64.0 Gb/s$' '^MISSED: the sender' '^met: +the receiver'
+
+expect small '{link: "local"} + ({kind: "bare_loop"} + ({gbps: 0.64}, {us: 0.4}),
+    {kind: "mrc_perf"} + ({gbps: 0.32}, {us: (1, 1.5, 9)}))' \
+  '^local +10.00 Mpps +5.00 Mpps' '^met: +local has half' '^MISSED: local is within.*\(1.10 us\)'
+
+expect qps '{link: "local"} + ({kind: "one", gbps: 100}, {kind: "busy", gbps: 85},
+    {kind: "idle", gbps: 94, idle_qp_bytes: 8192, sleeping_share: 0.002})' \
+  '^met: +1024 busy' '^MISSED: one QP among' '^MISSED: an idle QP' '^met: +an idle process.*\(0.20%\)'
+
 for wrong in no_such_part --rounds=0 --link=tcp; do
   status=0
   ../bench.sh "$wrong" 2>/dev/null || status=$?

@@ -16,12 +16,12 @@ write_memory_devices() {
   done
 }
 
-# run_bare_loop LINK
+# run_bare_loop LINK [FLAG...]
 run_bare_loop() {
   need "$bare_loop"
   link=$1
-  start server "$bare_loop" receive --peer "${host[client]}" --seconds "$seconds"
-  run_client "$bare_loop" send --peer "${host[server]}" --seconds "$seconds"
+  start server "$bare_loop" receive --peer "${host[client]}" --seconds "$seconds" "${@:2}"
+  run_client "$bare_loop" send --peer "${host[server]}" --seconds "$seconds" "${@:2}"
   cp "$scratch/server.log" "$scratch/result.json"
 }
 

@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2154  # The other files set the variables.
-# The two links in shared memory, beside their bare loops, and their stalls.
+# The two links in shared memory, beside their bare loops; with loss; their stalls.
 
 measure_memory() {
   local name i
@@ -10,6 +10,8 @@ measure_memory() {
       record link="$name" kind=bare
       run_mrc_perf "$name" -s 1M -D "$seconds"
       record link="$name" kind=clean
+      run_mrc_perf "$name" -s 1M -D "$seconds" --fault all:loss=1%
+      record link="$name" kind=lossy
     done
     # The fault is late, as memif ports take a while to connect.
     measure_fault_stalls "$name" 1

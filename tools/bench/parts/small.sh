@@ -1,0 +1,40 @@
+# shellcheck shell=bash disable=SC2154  # The other files set the variables.
+# Writes of 8 bytes on the links in shared memory: their rate and their latency.
+
+# run_bare_ping LINK
+run_bare_ping() {
+  need "$bare_loop"
+  link=$1
+  start server "$bare_loop" pong --peer "${host[client]}" --seconds "$seconds" --size 8
+  run_client "$bare_loop" ping --peer "${host[server]}" --seconds "$seconds" --size 8
+  cp "$scratch/client.log" "$scratch/result.json"
+}
+
+# run_write_lat LINK: the median.
+run_write_lat() {
+  # shellcheck disable=SC2034  # For start.
+  link=$1
+  start server "$mrc_perf" -p 0
+  await_server server_port >/dev/null
+  run_client "$mrc_perf" write_lat -s 8 -D "$seconds" -p "$(server_port)" \
+    --out_json_file "$scratch/mrc_perf.json" "$(control_address)"
+  jq '{us: .results.t_typical}' "$scratch/mrc_perf.json" >"$scratch/result.json"
+}
+
+measure_small() {
+  local name i
+  write_memory_devices
+  for name in $(wanted local dpdk); do
+    for ((i = 0; i < rounds; i++)); do
+      run_bare_loop "$name" --size 8
+      record link="$name" kind=bare_loop
+      # The margin is for memif ports, which take a while to connect.
+      run_mrc_perf "$name" -s 8 -D "$seconds.6" -f 0.3
+      record link="$name" kind=mrc_perf
+      run_bare_ping "$name"
+      record link="$name" kind=bare_loop
+      run_write_lat "$name"
+      record link="$name" kind=mrc_perf
+    done
+  done
+}
