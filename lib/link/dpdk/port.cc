@@ -155,22 +155,22 @@ absl::Status Port::Configure(rte_mempool* pool, bool chains) {
   const ErrorCapture errors;
   const auto socket = static_cast<unsigned>(pool->socket_id);
   int result = rte_eth_dev_configure(id_, queues_, queues_, &settings);
-  // Some drivers do not pass rxmode.mtu on to the NIC, and a virtual function
-  // may be refused jumbo frames only now.
-  if (result == 0 && sets_mtu_) {
-    const int refusal = rte_eth_dev_set_mtu(id_, mtu_);
-    if (refusal != 0 && refusal != -ENOTSUP && mtu_ > RTE_ETHER_MTU) {
-      settings.rxmode.mtu = mtu_ = RTE_ETHER_MTU;
-      max_frame_ = mtu_ + wire::kEthernetSize;
-      result = rte_eth_dev_configure(id_, queues_, queues_, &settings);
-    }
-  }
   for (uint16_t queue = 0; queue < queues_ && result == 0; ++queue) {
     result = rte_eth_rx_queue_setup(id_, queue, rx_descriptors_, socket,
                                     nullptr, pool);
     if (result != 0) break;
     result =
         rte_eth_tx_queue_setup(id_, queue, tx_descriptors_, socket, nullptr);
+  }
+  // Some drivers do not pass rxmode.mtu on to the NIC, and a virtual function
+  // may be refused jumbo frames only now.
+  if (result == 0 && sets_mtu_) {
+    const int refusal = rte_eth_dev_set_mtu(id_, mtu_);
+    if (refusal != 0 && refusal != -ENOTSUP && mtu_ > RTE_ETHER_MTU) {
+      mtu_ = RTE_ETHER_MTU;
+      max_frame_ = mtu_ + wire::kEthernetSize;
+      return Configure(pool, chains);
+    }
   }
   if (result == 0) return absl::OkStatus();
   return Error(EIO, "DPDK port ", name_, " cannot be configured (",

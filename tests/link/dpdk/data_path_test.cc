@@ -1,14 +1,28 @@
+#include <dlfcn.h>
 #include <gmock/gmock.h>
 #include <rte_ethdev.h>
 #include <rte_malloc.h>
 
 #include <atomic>
+#include <functional>
 #include <numeric>
 #include <thread>
 
 #include "absl/strings/str_replace.h"
 #include "link/dpdk/dpdk_link.h"
 #include "link/dpdk/memif_fixture.h"
+
+namespace {
+// While set, it answers in the driver's place.
+std::function<int(uint16_t mtu)> set_mtu_stand_in;
+}  // namespace
+
+extern "C" [[gnu::visibility("default")]] int rte_eth_dev_set_mtu(
+    uint16_t port, uint16_t mtu) {
+  if (set_mtu_stand_in) return set_mtu_stand_in(mtu);
+  return reinterpret_cast<decltype(&rte_eth_dev_set_mtu)>(
+      dlsym(RTLD_NEXT, "rte_eth_dev_set_mtu"))(port, mtu);
+}
 
 namespace mrc::test {
 namespace {
@@ -61,6 +75,25 @@ TEST_F(DpdkDataPath, AsksADriverOnlyForMultiplesOfEightFrames) {
               testing::ElementsAreArray(psns.begin() + 3, psns.end()));
   rte_eth_remove_rx_callback(port, 0, check);
   rte_free(const_cast<rte_eth_rxtx_callback*>(check));
+}
+
+TEST_F(DpdkDataPath, SetsTheMtuAndDoesWithoutJumboFramesIfRefused) {
+  DeviceConfig config = Config("client");
+  config.dpdk.ports = {"net_null_mtu"};
+  config.transport.plan.planes = 1;
+  for (const int answer : {0, -ENOTSUP, -EINVAL}) {
+    std::vector<int> asked;
+    set_mtu_stand_in = [&](uint16_t mtu) {
+      asked.push_back(mtu);
+      return mtu > 1500 ? answer : 0;
+    };
+    const absl::StatusOr<Host> host = TryOpen(config);
+    set_mtu_stand_in = nullptr;
+    ASSERT_TRUE(host.ok()) << host.status();
+    const bool refused = answer == -EINVAL;
+    EXPECT_EQ((*host)->info().max_mtu, refused ? 1024 : 4096);
+    EXPECT_EQ(asked, refused ? std::vector({4262, 1500}) : std::vector({4262}));
+  }
 }
 
 TEST_F(DpdkDataPath, RefusesAPeerThatItCanNeverReach) {
