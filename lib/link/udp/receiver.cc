@@ -73,8 +73,9 @@ void Receiver::Read(Instant now) {
   read_ = std::max(
       0, recvmmsg(socket_.get(), messages_.data(), wanted_, 0, nullptr));
   next_ = 0;
-  if (read_ < wanted_) backlog_ = 0;
-  if (read_ < wanted_ || now < next_sample_) return;
+  drained_ = read_ < wanted_;
+  if (drained_) backlog_ = 0;
+  if (drained_ || now < next_sample_) return;
   next_sample_ = now + kBacklogPeriod;
   const MemoryInfo info = MemoryOf(socket_);
   backlog_ = static_cast<float>(info[SK_MEMINFO_RMEM_ALLOC]) /

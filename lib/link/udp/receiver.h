@@ -40,6 +40,9 @@ class Receiver {
   size_t Receive(std::span<wire::RxFrame> frames, Instant now);
   // Whether frames have been read from the socket and not yet handed out.
   bool HasUnread() const { return !rest_.empty() || next_ != read_; }
+  // Whether the last read emptied the socket, and all of it has been handed
+  // out.
+  bool drained() const { return drained_ && !HasUnread(); }
   float backlog() const { return backlog_; }
 
   void AppendCounters(std::vector<NamedCounter>& out) const;
@@ -69,6 +72,7 @@ class Receiver {
   size_t wanted_ = kMaxBatch;
   size_t read_ = kMaxBatch;
   size_t next_ = kMaxBatch;
+  bool drained_ = false;
 
   // Of the slot that is being taken apart.
   std::span<const uint8_t> rest_;

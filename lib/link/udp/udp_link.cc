@@ -9,6 +9,10 @@
 namespace mrc::udp {
 namespace {
 
+// Looking into an empty socket takes a system call. Between full batches of
+// small packets it is done no more often than between those of large ones.
+constexpr Duration kBusyLookPeriod = 60us;
+
 Hello SelfOf(const Outlets& outlets, int block) {
   Hello self{.gid = outlets.home.address, .block = static_cast<uint8_t>(block)};
   for (const Port& port : outlets.ports) self.addresses.push_back(port.address);
@@ -64,10 +68,16 @@ void UdpLink::Send(std::span<wire::TxFrame> frames, Instant /*now*/) {
       frames, wire::PayloadKind::kExternal, &wire::TxFrame::kind);
   const uint64_t failures = sender_.failures();
   sender_.Send(frames);
+  busy_ = frames.size() == kMaxBatch;
   if (sender_.failures() != failures) watcher_->Recheck();
 }
 
 size_t UdpLink::Receive(std::span<wire::RxFrame> frames, Instant now) {
+  if (std::exchange(busy_, false) && receiver_.drained() &&
+      now < last_look_ + kBusyLookPeriod) {
+    return 0;
+  }
+  last_look_ = now;
   const size_t count = receiver_.Receive(frames, now);
   state_.backlog = receiver_.backlog();
   return count;

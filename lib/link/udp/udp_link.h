@@ -45,6 +45,8 @@ class UdpLink final : public Link {
   Receiver receiver_;
   kernel::Sleeper sleeper_;
   LinkState state_;
+  bool busy_ = false;  // A full batch has been sent since the last Receive.
+  Instant last_look_ = kLongAgo;
 };
 
 }  // namespace mrc::udp
