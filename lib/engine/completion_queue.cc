@@ -37,8 +37,7 @@ bool CompletionQueue::Push(std::span<const Completion> completions) {
   return !overflows;
 }
 
-size_t CompletionQueue::Pop(std::span<Completion> out) {
-  if (size_.load(std::memory_order_acquire) == 0) return 0;
+size_t CompletionQueue::PopLocked(std::span<Completion> out) {
   const std::lock_guard lock(mutex_);
   const size_t size = size_.load(std::memory_order_relaxed);
   const size_t count = std::min(size, out.size());

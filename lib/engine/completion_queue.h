@@ -28,7 +28,9 @@ class CompletionQueue {
   // False if the queue has overflowed. It then takes no more, but what it holds
   // can still be popped.
   bool Push(std::span<const Completion> completions);
-  size_t Pop(std::span<Completion> out);
+  size_t Pop(std::span<Completion> out) {
+    return size_.load(std::memory_order_acquire) == 0 ? 0 : PopLocked(out);
+  }
 
   // Asks for `notify` at the next completion, or at the next that is solicited
   // or failed.
@@ -44,6 +46,7 @@ class CompletionQueue {
  private:
   enum class Armed : uint8_t { kNo, kSolicited, kAny };
 
+  size_t PopLocked(std::span<Completion> out);
   Completion& Slot(size_t position);
 
   const Callbacks callbacks_;

@@ -103,11 +103,7 @@ void Engine::PollLink() {
   link_state_ = &state;
   context_.externals_released = state.externals_released;
   context_.room = state.room;
-  PlaneSet with_room;
-  for (const PlaneId plane : state.carrier) {
-    if (state.room[plane.index()] != 0) with_room.insert(plane);
-  }
-  context_.ports_with_room = with_room;
+  carrier_ = state.carrier;
 
   if (const PlaneSet up = state.carrier & enabled_ports_; up != ports_up_) {
     ports_up_ = up;
@@ -246,11 +242,18 @@ void Engine::RunTimers() {
 }
 
 void Engine::SendData() {
-  SettleTouched();
-  scheduler_.Run(send_budget_, context_, [&](EngineQp& qp) { Touch(qp); });
-  // Data must not wait for the bookkeeping.
-  context_.frames.Flush();
-  SettleTouched();
+  if (!touched_.empty()) SettleTouched();
+  if (scheduler_.HasReady()) {
+    PlaneSet with_room;
+    for (const PlaneId plane : carrier_) {
+      if (context_.room[plane.index()] != 0) with_room.insert(plane);
+    }
+    context_.ports_with_room = with_room;
+    scheduler_.Run(send_budget_, context_, [&](EngineQp& qp) { Touch(qp); });
+    // Data must not wait for the bookkeeping.
+    context_.frames.Flush();
+    SettleTouched();
+  }
   context_.frames.Flush();
   if (frames_sent_ != frames_at_poll_) {
     // What was sent may have changed when the link next needs us.

@@ -175,6 +175,7 @@ class Engine : private FrameSink {
   std::vector<EngineQp*> waiting_;
 
   const LinkState* link_state_ = nullptr;
+  PlaneSet carrier_;  // As the link had it when it gave its room.
   uint64_t frames_sent_ = 0;
   uint64_t frames_at_poll_ = 0;
   uint64_t board_version_ = 0;

@@ -77,8 +77,7 @@ bool ProbeDesk::Advance(Run& run, PlaneSet carrier) {
     const share::Probe& probe = run.plan.probes[which];
     if (!carrier.contains(probe.ev.plane)) {
       run.results[index].outcome = Outcome::kNoCarrier;
-    } else if (!probe.is_loop() ||
-               context_.ports_with_room.contains(probe.ev.plane)) {
+    } else if (!probe.is_loop() || context_.room[probe.ev.plane.index()] != 0) {
       Send(probe, run.first_id + index);
       run.results[index].outcome = Outcome::kLost;
       run.sent_at[index] = now;

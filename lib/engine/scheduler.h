@@ -19,7 +19,9 @@ class Scheduler {
     Update(*qp.peer);
   }
   void Update(EnginePeer& peer) {
-    if (!peer.ready_qps.empty() && peer.congestion->IsOpen()) peers_.Push(peer);
+    if (peer.ready_qps.empty() || !peer.congestion->IsOpen()) return;
+    if (peers_.empty()) starved_ = false;
+    peers_.Push(peer);
   }
 
   void Remove(EngineQp& qp) {
@@ -27,6 +29,7 @@ class Scheduler {
     if (qp.peer->ready_qps.empty()) peers_.Remove(*qp.peer);
   }
 
+  bool HasReady() const { return !peers_.empty(); }
   // Whether Run would send. If only the ports' room is lacking, the link says
   // when to try again.
   bool CanSend() const { return !peers_.empty() && !starved_; }

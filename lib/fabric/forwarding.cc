@@ -49,14 +49,16 @@ bool FollowUsids(const AddressPlan& plan, int source_host, wire::TxFrame& frame,
     return usid.role == role && usid.plane == frame.plane;
   };
 
-  const int own_t0 = plan.T0Of(source_host);
   route.plane = frame.plane;
   route.source_host = source_host;
-  route.source_t0 = route.dest_t0 = own_t0;
   route.t1 = Route::kNoT1;
   UsidList list(outer);
   Usid usid = list.Pop();
-  if (!is(usid, Usid::Role::kT0) || usid.index != own_t0) return false;
+  const int port = source_host - usid.index * plan.hosts_per_t0;
+  if (!is(usid, Usid::Role::kT0) || port < 0 || port >= plan.hosts_per_t0) {
+    return false;
+  }
+  route.source_t0 = route.dest_t0 = usid.index;
   usid = list.Pop();
   if (is(usid, Usid::Role::kT1)) {
     route.t1 = usid.index;

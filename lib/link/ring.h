@@ -76,10 +76,10 @@ class RingWriter {
       if (end - released_ > RingMemory::kCapacity) return false;
     }
     if (entry.extent() <= kClaimAhead) Claim(end, entry.extent());
-    wire::Serialize(frame, memory_->records +
-                               at_.bytes % RingMemory::kCapacity + entry.lead);
     memory_->entries[at_.entries % RingMemory::kEntries].store(
         entry, std::memory_order_relaxed);
+    wire::Serialize(frame, memory_->records +
+                               at_.bytes % RingMemory::kCapacity + entry.lead);
     at_ = {at_.entries + 1, end};
     return true;
   }

@@ -61,7 +61,7 @@ struct TransportContext {
   Instant now;
   Instant received_at;  // Where service time starts.
   std::array<uint16_t, kMaxPlanes> room{};
-  PlaneSet ports_with_room;
+  PlaneSet ports_with_room;  // Only while data is being sent.
   float receive_backlog = 0;
   uint64_t externals_released = 0;
 

@@ -19,9 +19,9 @@ class PsnBitmap {
   void Set(Psn psn) { words_[Word(psn)] |= Bit(psn); }
   // Clears the bit, and returns what it was.
   bool Take(Psn psn) {
-    const bool was = Test(psn);
+    if (!Test(psn)) return false;
     words_[Word(psn)] &= ~Bit(psn);
-    return was;
+    return true;
   }
 
   // The 64 bits from `first`, which is the least significant.

@@ -16,6 +16,8 @@
 namespace mrc::perf {
 namespace {
 
+constexpr uint64_t kPollsPerClock = 16;
+
 class PingPong {
  public:
   explicit PingPong(Run& run)
@@ -47,6 +49,8 @@ class PingPong {
   uint64_t sent_ = 0;
   uint64_t immediates_ = 0;
   uint64_t received_ = 0;
+  uint64_t polls_ = 0;
+  Instant now_ = Now();  // Only as fresh as the monitor needs.
 };
 
 absl::Status PingPong::Ping(LatencyHistogram& histogram) {
@@ -117,7 +121,8 @@ absl::Status PingPong::PollUntil(Condition done) {
   std::array<ibv_wc, 8> room;
   while (!done()) {
     // Before the poll, so that it adds nothing once the message is here.
-    absl::Status status = run_.monitor.OnTurn(Now(), run_);
+    if (++polls_ % kPollsPerClock == 0) now_ = Now();
+    absl::Status status = run_.monitor.OnTurn(now_, run_);
     std::span<ibv_wc> completions = room;
     if (status.ok()) status = run_.endpoint.Poll(run_.thread, completions);
     if (!status.ok()) return status;

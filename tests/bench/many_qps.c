@@ -5,7 +5,7 @@
  * Run one of each, with the same arguments. They meet in FILE, which must not
  * exist. Each idle QP carries one Write first. The busy ones then all stream
  * from one buffer to one buffer, so that the payload's place in the cache does
- * not depend on their number. Last, both ends sleep for SECONDS.
+ * not depend on their number. Last, both ends settle and sleep for SECONDS.
  *
  * The sender prints the rate; the heap that an idle QP takes, with its work
  * queues of one entry; and the larger share of a core that a sleeping end took.
@@ -32,6 +32,7 @@
   } while (0)
 
 enum { kMaxQps = 32768, kInFlight = 128, kLeastDepth = 2, kBatch = 64 };
+enum { kSettlingMicroseconds = 300000 };
 enum Stage { kCreated = 1, kConnected, kSent, kSlept };
 
 struct Card {
@@ -120,6 +121,7 @@ static double Stream(int first, int count, int depth, uint32_t size,
 }
 
 static double SleepingShare(double seconds) {
+  usleep(kSettlingMicroseconds);
   const double before = Seconds(CLOCK_PROCESS_CPUTIME_ID);
   usleep((useconds_t)(seconds * 1e6));
   return (Seconds(CLOCK_PROCESS_CPUTIME_ID) - before) / seconds;

@@ -1,6 +1,7 @@
 // Seeded runs that mix every fault with every way of configuring a transfer.
 // The `long` suite runs many more seeds.
 
+#include <cstdlib>
 #include <list>
 
 #include "absl/strings/str_cat.h"
@@ -178,8 +179,20 @@ std::string SeedName(const testing::TestParamInfo<int>& info) {
   return std::to_string(info.param);
 }
 INSTANTIATE_TEST_SUITE_P(Quick, RandomFaults, testing::Range(0, 200), SeedName);
-INSTANTIATE_TEST_SUITE_P(DISABLED_Long, RandomFaults,
-                         testing::Range(200, 10000), SeedName);
+
+int SeedFrom(const char* variable, int otherwise) {
+  const char* text = std::getenv(variable);
+  return text != nullptr ? std::stoi(text) : otherwise;
+}
+
+TEST(DISABLED_LongRandomFaults, EndAsTheQuickOnesDo) {
+  const int first = SeedFrom("FIRST_SEED", 200);
+  const int end = first + SeedFrom("SEEDS", 10000);
+  for (int seed = first; seed < end; ++seed) {
+    SCOPED_TRACE("seed " + std::to_string(seed));
+    RandomRun(seed).Run();
+  }
+}
 
 TEST(Simulation, OneSeedGivesOneResult) {
   for (int seed = 0; seed < 10; ++seed) {

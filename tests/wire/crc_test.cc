@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "wire/crc32.h"
+#include "wire/icrc.h"
 #include "wire/packet_builder.h"
 
 namespace mrc::test {
@@ -45,6 +46,16 @@ TEST(Icrc, MatchesZlibForEveryPadLengthAndEncapsulation) {
         EXPECT_EQ(Bytes(parsed.payload, parsed.payload + parsed.payload_size),
                   payload);
       }
+    }
+  }
+}
+
+TEST(Icrc, MatchesZlibForAPacketOfAnyLength) {
+  for (const uint8_t version : {0x45, 0x60}) {
+    for (size_t size = version == 0x45 ? 40 : 60; size < 300; ++size) {
+      Bytes packet = RandomBytes(size, size);
+      packet[0] = version;
+      EXPECT_EQ(wire::Icrc(packet.data(), size), ReferenceIcrc(packet)) << size;
     }
   }
 }

@@ -17,16 +17,29 @@ class PollTimer {
  public:
   static constexpr Duration kShortest = 10us;
   static constexpr Duration kLongest = 1ms;
+  static constexpr Duration kLongestWhenIdle = 8ms;
 
   static Duration BackOff(Duration interval) {
     return std::clamp(interval + interval / 2, kShortest, kLongest);
+  }
+
+  // The sleep that follows one of `interval`, `quiet` after the last traffic. A
+  // wake-up can cost 30 us, so after a long silence it grows beyond kLongest.
+  static Duration After(Duration interval, Duration quiet) {
+    return std::max(BackOff(interval), std::min(quiet / 16, kLongestWhenIdle));
   }
 
   void NoteTraffic() { traffic_.store(true, std::memory_order_relaxed); }
 
   void Sleep(Duration timeout) {
     std::unique_lock lock(mutex_);
-    interval_ = traffic_.exchange(false) ? kShortest : BackOff(interval_);
+    const Instant now = std::chrono::steady_clock::now();
+    if (traffic_.exchange(false)) {
+      last_traffic_ = now;
+      interval_ = kShortest;
+    } else {
+      interval_ = After(interval_, now - last_traffic_);
+    }
     wake_.wait_for(lock, std::min(timeout, interval_), [&] { return woken_; });
     woken_ = false;
   }
@@ -45,6 +58,7 @@ class PollTimer {
   std::mutex mutex_;
   std::condition_variable wake_;
   Duration interval_ = kShortest;
+  Instant last_traffic_ = kLongAgo;
   bool woken_ = false;
 };
 

@@ -11,6 +11,7 @@
 #include "absl/strings/str_replace.h"
 #include "link/dpdk/dpdk_link.h"
 #include "link/dpdk/memif_fixture.h"
+#include "link/dpdk/poll_timer.h"
 
 namespace {
 // While set, it answers in the driver's place.
@@ -33,6 +34,13 @@ using testing::HasSubstr;
 using testing::IsEmpty;
 
 using DpdkDataPath = MemifFixture;
+
+TEST(PollTimer, SleepsLongOnlyAfterALongSilence) {
+  EXPECT_EQ(dpdk::PollTimer::After(10us, 20us), 15us);
+  EXPECT_EQ(dpdk::PollTimer::After(1ms, 10ms), 1ms);
+  EXPECT_EQ(dpdk::PollTimer::After(1ms, 48ms), 3ms);
+  EXPECT_EQ(dpdk::PollTimer::After(8ms, 60s), 8ms);
+}
 
 TEST_F(DpdkDataPath, DescribesItsPorts) {
   Connect();
