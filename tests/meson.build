@@ -11,6 +11,8 @@ test_dep = declare_dependency(
   dependencies: [gtest_dep, gmock_dep],
 )
 
+test('layers', find_program('layers_test.sh'), args: meson.project_source_root())
+
 subdir('wire')
 subdir('fabric')
 subdir('congestion')

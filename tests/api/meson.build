@@ -28,7 +28,7 @@ endif
 test(
   'api_symbols',
   find_program('symbols_test.sh'),
-  args: [mrc_lib, verbs_lib, files('../../include/mrc/mrc_ext.h')],
+  args: [mrc_lib, verbs_lib, files('../../include/mrc/mrc_ext.h'), core_lib, nccl_plugin, get_variable('dpdk_module', [])],
 )
 test('api_preload', find_program('preload_test.sh'), args: verbs_lib)
 test('api_example', find_program('example_test.sh'), args: write_example)

@@ -26,6 +26,14 @@ expect_output() {
   grep -Eq -- "$pattern" <<<"$output" || fail "$* did not print '$pattern': $output"
 }
 
+# expect_failure PATTERN COMMAND...
+expect_failure() {
+  local pattern=$1 output
+  shift
+  if output=$("$@" 2>&1); then fail "$* succeeded"; fi
+  grep -Eq -- "$pattern" <<<"$output" || fail "$* did not say '$pattern': $output"
+}
+
 # The sanitizer's runtime, if LIBRARY was built with it: it must load first.
 sanitizer_of() {
   ldd "$1" | awk '/libasan|libtsan/ { print $3 }'

@@ -1,6 +1,6 @@
 #!/bin/bash
-# Checks what the two public libraries export.
-# Usage: symbols_test.sh LIBMRC LIBMRC_VERBS MRC_EXT_H
+# Checks what each installed library exports.
+# Usage: symbols_test.sh LIBMRC LIBMRC_VERBS MRC_EXT_H CORE NCCL_PLUGIN [DPDK_LINK]
 
 # shellcheck source=tests/api/sandbox.sh
 source "$(dirname "$0")/sandbox.sh"
@@ -9,6 +9,21 @@ export LC_ALL=C
 exports() {
   nm -D --defined-only --with-symbol-versions "$1" | awk '$2 != "A" { print $3 }' | sort
 }
+
+# exports_only PATTERN LIBRARY
+exports_only() {
+  local extra
+  exports "$2" | grep -v __odr_asan | c++filt >"$scratch/names"
+  extra=$(grep -Ev "$1" "$scratch/names") || return 0
+  fail "$2 also exports: $extra"
+}
+
+# The core is private. A copy of a standard or Abseil template that it exported
+# could take the place of a program's own.
+exports_only '^mrc::' "$4"
+exports_only '^ncclNetPlugin_v[0-9]+$' "$5"
+if (($# > 5)); then exports_only '^MrcAttachDpdk$' "$6"; fi
+expect_failure 'also exports: .*mrc_' exports_only '^mrc::' "$1"
 
 {
   grep -hoP '^FUNCTION\(\K\w+' "$(dirname "$0")"/*abi_table.inc

@@ -13,14 +13,6 @@ verifies() {
   expect_output "\"verified_bytes\": *$bytes\\b" "$perf" "$@" --verify --json
 }
 
-# fails PATTERN FLAG...
-fails() {
-  local pattern=$1 output
-  shift
-  output=$("$perf" --self "$@" 2>&1) && fail "$* succeeded"
-  grep -q -- "$pattern" <<<"$output" || fail "$* did not say '$pattern': $output"
-}
-
 verifies 20000200 write_bw --self --use_cuda=1 -s 100001 -n 100 -q 2 \
   --fault all:loss=2%,plane3:blackhole
 verifies 30000300 write_bw --self --use_cuda=0 -s 100001 -n 50 --threads 3 -b \
@@ -41,5 +33,5 @@ expect_output '"status": *"ok"' "$perf" write_lat -n 50 -p "$port" --json localh
 wait "$server"
 trap 'rm -rf "$scratch"' EXIT
 
-fails 'takes 0 to 1' --use_cuda=2
-fails 'no GPU at 0000:09:00.0' --use_cuda_bus_id=0000:09:00.0
+expect_failure 'takes 0 to 1' "$perf" --self --use_cuda=2
+expect_failure 'no GPU at 0000:09:00.0' "$perf" --self --use_cuda_bus_id=0000:09:00.0
