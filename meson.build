@@ -43,12 +43,22 @@ ibverbs_dep = dependency('libibverbs')
 lib_inc = include_directories('lib')
 public_inc = include_directories('include', 'include/mrc')
 
+# A parent project gets only the libraries, unless it asks for more.
+tests_option = get_option('tests').disable_auto_if(meson.is_subproject()).require(
+  not get_option('tools').disabled(),
+  error_message: 'the tests need the tools',
+)
+tools_option = get_option('tools').disable_auto_if(meson.is_subproject() and tests_option.disabled())
+
 subdir('include')
 subdir('lib')
-subdir('perftest')
-subdir('tools')
-subdir('examples')
-subdir('spec')
-if not get_option('tests').disabled()
+meson.override_dependency('mrc', mrc_dep)
+if tools_option.allowed()
+  subdir('perftest')
+  subdir('tools')
+  subdir('examples')
+  subdir('spec')
+endif
+if tests_option.allowed()
   subdir('tests')
 endif

@@ -46,6 +46,6 @@ mrc_lab = executable(
   # No frame waits for this code to be fast, and it compiles in half the time.
   cpp_args: '-O0',
   include_directories: include_directories('..'),
-  dependencies: [link_dep, libbpf_dep, dependency('nlohmann_json')],
+  dependencies: [link_dep, libbpf_dep, json_dep],
   install: true,
 )
