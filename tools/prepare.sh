@@ -7,15 +7,18 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit 1
 
 # shellcheck disable=SC2034  # Each script uses the lists that it needs.
 {
-  build_packages=(meson ninja-build pkg-config g++ libabsl-dev libisal-dev
-    libtomlplusplus-dev libibverbs-dev nlohmann-json3-dev libmnl-dev
-    libpmix-dev libpcap-dev)
+  library_packages=(libabsl-dev libisal-dev libtomlplusplus-dev libibverbs-dev
+    libmnl-dev nlohmann-json3-dev libpcap-dev)
+  build_packages=(meson ninja-build pkg-config g++ libpmix-dev
+    "${library_packages[@]}")
   test_packages=(libdpdk-dev libgtest-dev libgmock-dev libbenchmark-dev
     zlib1g-dev ibverbs-utils perftest libgloo-dev jq binutils iproute2
     libbpf-dev clang openmpi-bin tshark python3-scapy)
   bench_packages=(iproute2 ethtool nftables iperf3 mptcpize ucx-utils python3)
   long_test_packages=(qemu-system-x86 busybox-static cpio)
   lint_packages=(git clang-format clang-tidy shellcheck flake8 mypy)
+
+  core_tests=(wire fabric congestion control link engine api api_foreign)
 }
 
 fail() {
@@ -70,4 +73,19 @@ configure() {
 build() {
   echo "Building in $1/"
   ninja -j "$(nproc)" -C "$@"
+}
+
+# build_tests FOLDER TEST...: builds only what they need.
+build_tests() {
+  local folder=$1 targets
+  shift
+  targets=$(meson introspect "$folder" --tests --targets |
+    jq -r --arg top "$(realpath "$folder")/" '
+      (.targets | INDEX(.id)) as $targets | .tests as $tests
+      | $ARGS.positional[] as $name
+      | ($tests[] | select(.name == $name)) // error("there is no test \($name)")
+      | $targets[.depends[]].filename[] | ltrimstr($top)' --args "$@")
+  [[ -n $targets ]] || return 0
+  mapfile -t targets <<<"$targets"
+  build "$folder" "${targets[@]}"
 }

@@ -52,23 +52,11 @@ if [[ $folder == build-races ]] && ((${#tests[@]} == 0)); then
 fi
 $full || ((${#tests[@]})) || test_options+=(--no-suite long)
 
-# targets_of TEST...: what they need, as Ninja names it.
-targets_of() {
-  meson introspect "$folder" --tests --targets |
-    jq -r --arg top "$(realpath "$folder")/" '
-      (.targets | INDEX(.id)) as $targets | .tests as $tests
-      | $ARGS.positional[] as $name
-      | ($tests[] | select(.name == $name)) // error("there is no test \($name)")
-      | $targets[.depends[]].filename[] | ltrimstr($top)' --args "$@"
-}
-
 install_packages "${build_packages[@]}" "${test_packages[@]}"
 if $full; then install_packages "${long_test_packages[@]}"; fi
 configure "$folder" "${options[@]}"
 if ((${#tests[@]})); then
-  targets=$(targets_of "${tests[@]}")
-  mapfile -t targets <<<"$targets"
-  build "$folder" "${targets[@]}"
+  build_tests "$folder" "${tests[@]}"
 else
   build "$folder"
 fi
