@@ -10,7 +10,7 @@
 #include <span>
 #include <utility>
 
-#include "base/variable.h"
+#include "control/variable.h"
 #include "nccl/log.h"
 #include "nccl/protocol.h"
 

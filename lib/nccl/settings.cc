@@ -9,7 +9,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "base/error.h"
-#include "base/variable.h"
+#include "control/variable.h"
 #include "nccl/log.h"
 #include "nccl/protocol.h"
 

@@ -7,8 +7,8 @@
 #include <span>
 
 #include "base/error.h"
-#include "base/variable.h"
 #include "clock.h"
+#include "control/variable.h"
 
 namespace mrc::perf {
 namespace {

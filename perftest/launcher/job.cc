@@ -5,7 +5,7 @@
 
 #include "absl/strings/numbers.h"
 #include "base/error.h"
-#include "base/variable.h"
+#include "control/variable.h"
 #include "launcher/pmix_query.h"
 #include "peers/hello.h"
 

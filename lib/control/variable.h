@@ -1,7 +1,7 @@
 // Variables of the environment, for those who use the library from outside.
 
-#ifndef MRC_BASE_VARIABLE_H_
-#define MRC_BASE_VARIABLE_H_
+#ifndef MRC_CONTROL_VARIABLE_H_
+#define MRC_CONTROL_VARIABLE_H_
 
 #include <cstdlib>
 #include <optional>
@@ -38,4 +38,4 @@ class ScopedVariable {
 
 }  // namespace mrc
 
-#endif  // MRC_BASE_VARIABLE_H_
+#endif  // MRC_CONTROL_VARIABLE_H_
