@@ -36,6 +36,14 @@ struct EvTable {
   size_t Index(PathId path) const {
     return path.slot * planes + path.plane.index();
   }
+  [[gnu::noinline]] std::optional<PathId> Find(uint32_t entropy,
+                                               PathId likely) const {
+    const uint32_t key = KeyOf(entropy);
+    if (keys[Index(likely)] == key) return likely;
+    const auto found = by_key.find(key);
+    if (found == by_key.end()) return std::nullopt;
+    return found->second;
+  }
 
   fabric::EntropyMode mode{};
   int planes = 0;
@@ -100,11 +108,7 @@ class EvSet {
   // several with that entropy, `likely` is preferred.
   std::optional<PathId> Find(uint32_t entropy, PathId likely = {}) const {
     if (table_) [[unlikely]] {
-      const uint32_t key = EvTable::KeyOf(entropy);
-      if (table_->keys[table_->Index(likely)] == key) return likely;
-      const auto found = table_->by_key.find(key);
-      if (found == table_->by_key.end()) return std::nullopt;
-      return found->second;
+      return table_->Find(entropy, likely);
     }
     const auto label = static_cast<uint16_t>(entropy | entropy >> 16);
     const PathId path{PlaneIn(label), SlotIn(label)};
@@ -119,7 +123,9 @@ class EvSet {
   // path reversed if the sender labels paths as we do, and any path of that
   // plane if not.
   PathId Reverse(PlaneId plane, uint16_t udp_port) const {
-    return {plane, static_cast<uint16_t>(SlotIn(udp_port) % slots())};
+    const int slot = SlotIn(udp_port);
+    return {plane,
+            static_cast<uint16_t>(slot < slots() ? slot : slot % slots())};
   }
 
   static constexpr PlaneId PlaneIn(uint16_t label) {

@@ -55,14 +55,13 @@ Peer::Peer(TransportContext& context, const IpAddress& address, uint64_t seed,
       coin(seed + 3),
       congestion(std::make_unique<Nscc>(context.congestion, context.now)) {}
 
-std::optional<PathId> Peer::ReplyPath(PlaneId plane, uint16_t udp_port,
-                                      bool vary) {
-  const PathId reverse = framer.evs().Reverse(plane, udp_port);
+[[gnu::noinline]] std::optional<PathId> Peer::DoubtedReplyPath(PathId reverse,
+                                                               bool vary) {
   // Doubt is no proof: the reverse path may be the only one that works.
   const bool explore = (vary || prober.unanswered()) && coin.Chance(0.5);
   if (prober.unanswered()) {
     // What we believe of the planes may be what is wrong.
-    if (explore || !health.reachable().contains(plane) ||
+    if (explore || !health.reachable().contains(reverse.plane) ||
         health.IsDenied(reverse)) {
       return prober.NextGuess();
     }

@@ -79,7 +79,14 @@ struct Peer {
   // work one way, and keeps a slow plane's delay out of the others' RTTs.
   // Another is taken if that one is believed bad, and at times if `vary` says
   // that replies are being lost. Nothing, if no port has carrier.
-  std::optional<PathId> ReplyPath(PlaneId plane, uint16_t udp_port, bool vary);
+  std::optional<PathId> ReplyPath(PlaneId plane, uint16_t udp_port, bool vary) {
+    const PathId reverse = framer.evs().Reverse(plane, udp_port);
+    if (!vary && !prober.unanswered() && health.IsUsable(reverse)) [[likely]] {
+      return reverse;
+    }
+    return DoubtedReplyPath(reverse, vary);
+  }
+  std::optional<PathId> DoubtedReplyPath(PathId reverse, bool vary);
 
   // Those of the planes with `room` that may take data now.
   PlaneSet DataPlanes(PlaneSet room, Instant now) const {

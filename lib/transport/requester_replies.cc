@@ -48,7 +48,7 @@ std::optional<Duration> Requester::RttOf(const PacketRecord& record,
 // A packet is late if the QP had to wait for it, or nearly, and its plane is to
 // blame. Send times show that it was overtaken: a pause at either end delays
 // every plane alike.
-void Requester::JudgeDelay(const PacketRecord& record) {
+[[gnu::noinline]] void Requester::JudgeDelay(const PacketRecord& record) {
   Peer& peer = connection_.peer;
   const Instant now = connection_.context.now;
   const PlaneId plane = record.path.plane;

@@ -190,8 +190,8 @@ wire::TxFrame* Responder::SendReply(Opcode opcode, Psn psn,
       header);
 }
 
-[[gnu::noinline]] void Responder::SendSack(const Trigger& trigger,
-                                           std::optional<uint16_t> probe_id) {
+[[gnu::noinline, gnu::flatten]] void Responder::SendSack(
+    const Trigger& trigger, std::optional<uint16_t> probe_id) {
   wire::Sack sack;
   arrivals_.Report(probe_id.has_value(), sack);
   sack.mark =
@@ -242,7 +242,8 @@ void Responder::AddPressure(wire::Sack& sack) {
 }
 
 // An ACK of all that is delivered, or the NAK of what comes next.
-void Responder::SendAck(const Trigger& trigger) {
+[[gnu::noinline, gnu::flatten]] void Responder::SendAck(
+    const Trigger& trigger) {
   ack_due_ = false;
   const auto path = connection_.peer.ReplyPath(trigger.plane, trigger.udp_port,
                                                trigger.duplicate);

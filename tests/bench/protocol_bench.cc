@@ -177,5 +177,29 @@ void Protocol(benchmark::State& state, Payload payload) {
 BENCHMARK_CAPTURE(Protocol, no_payload, Payload::kAbsent)->Arg(1 << 20);
 BENCHMARK_CAPTURE(Protocol, payload, Payload::kReal)->Arg(1 << 20)->Arg(8);
 
+// Half a round trip: one end takes the replies to its last Write, answers the
+// other's, and posts its next.
+void PingPong(benchmark::State& state) {
+  constexpr uint32_t kSize = 8;
+  auto end = std::make_unique<End>(1, Payload::kReal, kSize);
+  auto other = std::make_unique<End>(2, Payload::kReal, kSize);
+  if (!end->ConnectTo(2, *other) || !other->ConnectTo(1, *end)) {
+    return state.SkipWithError("cannot connect");
+  }
+  const Sge source{.length = kSize, .key = kKey};
+  const SendRequest write{.source{&source, 1}, .rkey = kKey, .signaled = true};
+  std::array<Completion, 1> completion;
+  for ([[maybe_unused]] auto iteration : state) {
+    end->engine.Turn();
+    end->cq.Pop(completion);
+    if (end->engine.PostSend(end->qp, write) != PostResult::kOk) {
+      return state.SkipWithError("a Write did not complete");
+    }
+    end->engine.Transmit();
+    std::swap(end, other);
+  }
+}
+BENCHMARK(PingPong);
+
 }  // namespace
 }  // namespace mrc::test
