@@ -37,6 +37,7 @@ Encapsulation::Encapsulation(const Options& options)
     at[9] = kProtocolUdp;
     std::memcpy(at + 12, options.source.v4_bytes(), 4);
     std::memcpy(at + 16, options.destination.v4_bytes(), 4);
+    ipv4_sum_ = Ipv4Sum(at);
     at += kIpv4Size;
   } else {
     at[6] = kProtocolUdp;

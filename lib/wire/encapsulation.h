@@ -94,6 +94,7 @@ class Encapsulation {
 
   uint8_t template_[kTemplateSize] = {};
   Layout layout_;
+  uint16_t ipv4_sum_ = 0;  // Of the template's header.
 };
 
 [[gnu::always_inline]] inline uint8_t* Encapsulation::BeginAs(
@@ -132,7 +133,8 @@ class Encapsulation {
   if (ipv4) {
     ip[1] = traffic_class.byte;
     Store16(ip + 2, size - ip_offset);
-    UpdateIpv4Checksum(ip);
+    Store16(ip + 10, ~uint32_t{FoldSum(ipv4_sum_ + traffic_class.byte + size -
+                                       ip_offset)});
   } else {
     Store32(ip, ipv6_word);
     Store16(ip + 4, size - udp_offset);

@@ -64,13 +64,18 @@ inline TrafficClass ReadTrafficClass(const uint8_t* ip) {
   return ReadTrafficClass(ip, IsIpv4(ip));
 }
 
+// Adds the carries of a sum of 16-bit words back in.
+constexpr uint16_t FoldSum(uint32_t sum) {
+  sum = (sum & 0xFFFF) + (sum >> 16);
+  return static_cast<uint16_t>(sum + (sum >> 16));
+}
+
 // The one's complement sum of an IPv4 header without options: 0xFFFF if the
 // header is intact.
 inline uint16_t Ipv4Sum(const uint8_t* ip) {
   uint32_t sum = 0;
   for (size_t i = 0; i < kIpv4Size; i += 2) sum += Load16(ip + i);
-  sum = (sum & 0xFFFF) + (sum >> 16);
-  return static_cast<uint16_t>(sum + (sum >> 16));
+  return FoldSum(sum);
 }
 
 inline void UpdateIpv4Checksum(uint8_t* ip) {
