@@ -276,6 +276,9 @@ class Local(CtlTest):
         os.symlink(PERF, program)
         self.begin(program)
         self.text(f"metrics --output {self.folder}/mrc.prom")
+        os.symlink("mrc.prom", self.folder + "/link")
+        self.text(f"metrics --output {self.folder}/link")
+        self.assertTrue(os.path.islink(self.folder + "/link"))
         with open(self.folder + "/mrc.prom") as file:
             lines = [line for line in file if not line.startswith("# ")]
         label = r'\w+="([^"\\\n]|\\["\\])*"'

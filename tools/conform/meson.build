@@ -70,6 +70,7 @@ conform_dep = declare_dependency(link_with: [conform_lib, capture_lib], dependen
 mrc_conform = executable(
   'mrc_conform',
   'main.cc',
+  include_directories: include_directories('..'),
   cpp_args: '-O0',
   dependencies: conform_dep,
   # It loads the dpdk link at run time. Unlike a RUNPATH, an RPATH also serves a

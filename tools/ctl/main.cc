@@ -1,9 +1,9 @@
 // mrc_ctl: steers a device, shows what its transport sees, and finds bad links.
 
 #include <algorithm>
-#include <cstdio>
 
 #include "absl/strings/str_format.h"
+#include "console/output.h"
 #include "control/quote.h"
 #include "ctl/commands.h"
 #include "ctl/report.h"
@@ -124,10 +124,10 @@ int main(int argc, char** argv) {
   const std::optional<std::string> name = mrc::ctl::TakeCommand(words);
   mrc::ctl::Arguments arguments(std::move(words));
   const absl::Status status = mrc::ctl::Dispatch(name, arguments);
-  if (status.ok()) return 0;
-  const bool wrong_call = mrc::ctl::IsWrongCall(status);
-  absl::FPrintF(stderr, "mrc_ctl: %s\n%s", status.message(),
-                wrong_call ? "Try 'mrc_ctl --help'.\n" : "");
+  if (status.ok()) return mrc::kSuccess;
+  const mrc::ExitStatus exit_status = mrc::Complain(
+      "mrc_ctl", status,
+      mrc::ctl::IsWrongCall(status) ? mrc::kWrongCall : mrc::kFailed);
   if (!arguments.reported) mrc::ctl::Print(arguments, {}, status).IgnoreError();
-  return wrong_call ? 2 : 1;
+  return exit_status;
 }

@@ -13,7 +13,6 @@ ctl_lib = static_library(
   'map/map_json.cc',
   'map/mapper.cc',
   'map/survey.cc',
-  'replace_file.cc',
   'report.cc',
   'station.cc',
   'targets.cc',

@@ -5,10 +5,10 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "console/output.h"
 #include "ctl/commands.h"
 #include "ctl/map/history.h"
 #include "ctl/policies.h"
-#include "ctl/replace_file.h"
 #include "ctl/report.h"
 #include "ctl/station.h"
 #include "ctl/targets.h"
@@ -154,6 +154,7 @@ absl::Status RunMetrics(Arguments& arguments) {
     if (absl::Status status = ExposeDevice(station, exposition); !status.ok())
       return status;
   }
+  // A collector must never read half a file.
   return path ? ReplaceFile(*path, exposition.Text())
               : PrintText(exposition.Text());
 }

@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdio>
 #include <ctime>
 #include <nlohmann/json.hpp>
 
@@ -81,12 +80,6 @@ std::string TextOf(const Table& table) {
 }
 
 }  // namespace
-
-absl::Status PrintText(const std::string& text) {
-  if (std::fputs(text.c_str(), stdout) >= 0 && std::fflush(stdout) == 0)
-    return absl::OkStatus();
-  return SystemError("cannot write the output");
-}
 
 std::string JsonOf(const std::vector<Table>& tables,
                    const absl::Status& outcome, const Row& keys) {

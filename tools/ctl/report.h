@@ -9,6 +9,7 @@
 #include <variant>
 #include <vector>
 
+#include "console/output.h"
 #include "control/device_config.h"
 #include "ctl/arguments.h"
 #include "share/messages.h"
@@ -45,7 +46,6 @@ std::string JsonOf(const std::vector<Table>& tables,
                    const Row& keys = {});
 // For a stream: a line of JSON, or of the cells' texts.
 absl::Status PrintLine(const Arguments& arguments, const Row& row);
-absl::Status PrintText(const std::string& text);
 // Replaces the line before it, on a terminal. Empty text clears it.
 void ShowProgress(const std::string& text);
 

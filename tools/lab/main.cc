@@ -3,10 +3,10 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <cstdio>
 
 #include "absl/strings/str_format.h"
 #include "base/error.h"
+#include "console/output.h"
 #include "lab/commands.h"
 #include "lab/keeper.h"
 #include "lab/options.h"
@@ -15,28 +15,15 @@
 namespace mrc::lab {
 namespace {
 
-enum ExitStatus : int {
-  kSuccess = 0,
-  kFailed = 1,
-  kWrongCall = 2,
-  // As a shell has them.
-  kCannotRun = 126,
-  kNotFound = 127,
-};
-
 ExitStatus Fail(const Options& options, const absl::Status& status,
                 ExitStatus exit_status) {
-  absl::FPrintF(stderr, "mrc_lab: %s\n%s", status.message(),
-                exit_status == kWrongCall ? "Try 'mrc_lab --help'.\n" : "");
-  if (options.json) std::fputs(JsonOutcome(status).c_str(), stdout);
-  return exit_status;
+  if (options.json) PrintText(JsonOutcome(status)).IgnoreError();
+  return Complain("mrc_lab", status, exit_status);
 }
 
 ExitStatus Print(const std::string& text) {
-  if (std::fputs(text.c_str(), stdout) >= 0 && std::fflush(stdout) == 0) {
-    return kSuccess;
-  }
-  return Fail({}, SystemError("cannot write the output"), kFailed);
+  const absl::Status status = PrintText(text);
+  return status.ok() ? kSuccess : Fail({}, status, kFailed);
 }
 
 absl::Status Act(const Options& options, const Site& site) {

@@ -13,6 +13,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "base/error.h"
+#include "console/output.h"
 #include "control/environment.h"
 #include "lab/topology.h"
 #include "link/runtime_folder.h"
@@ -26,12 +27,6 @@ constexpr char kFolderName[] = "/mrc_lab.state";
 // Where iproute2 looks. The names are symbolic links and not mounts, so they do
 // not keep a namespace alive.
 constexpr char kNamesFolder[] = "/run/netns/";
-
-absl::Status WriteFile(const std::string& path, const std::string& text) {
-  std::ofstream file(path);
-  file << text << std::flush;
-  return file ? absl::OkStatus() : SystemError("cannot write " + path);
-}
 
 std::string DeviceFile(int host) {
   std::vector<std::string> interfaces;

@@ -8,9 +8,9 @@
 
 #include "absl/strings/str_format.h"
 #include "base/error.h"
+#include "console/output.h"
 #include "ctl/burnin/html_report.h"
 #include "ctl/burnin/tables.h"
-#include "ctl/replace_file.h"
 
 namespace mrc::ctl::burnin {
 namespace {

@@ -9,6 +9,7 @@
 
 #include "absl/strings/str_format.h"
 #include "base/error.h"
+#include "console/output.h"
 #include "sim/program/catalogue.h"
 #include "sim/program/options.h"
 #include "sim/program/report.h"
@@ -17,26 +18,9 @@
 namespace mrc::sim {
 namespace {
 
-enum Exit : int { kMet = 0, kMissedOrFailed = 1, kWrongCall = 2 };
-
-Exit Complain(const absl::Status& status, Exit exit, bool json) {
-  absl::FPrintF(stderr, "mrc_sim: %s\n", status.message());
-  if (json) std::fputs(JsonErrorOf(status).c_str(), stdout);
-  return exit;
-}
-
-absl::Status Put(const std::string& text, FILE* file = stdout,
-                 const std::string& name = "the output") {
-  const bool written = file != nullptr && std::fputs(text.c_str(), file) >= 0 &&
-                       std::fflush(file) == 0;
-  return written ? absl::OkStatus() : SystemError("cannot write " + name);
-}
-
-absl::Status Save(const std::string& text, const std::string& path) {
-  FILE* file = std::fopen(path.c_str(), "we");
-  absl::Status status = Put(text, file, path);
-  if (file != nullptr) std::fclose(file);
-  return status;
+ExitStatus Fail(const absl::Status& status, ExitStatus exit_status, bool json) {
+  if (json) PrintText(JsonErrorOf(status)).IgnoreError();
+  return Complain("mrc_sim", status, exit_status);
 }
 
 // A long run must not end with nowhere to put its results. Changes nothing.
@@ -73,16 +57,16 @@ absl::StatusOr<Result> RunWithProgress(const Case& one,
   return result;
 }
 
-Exit Simulate(const Options& options) {
+ExitStatus Simulate(const Options& options) {
   absl::StatusOr<Scenario> scenario = FindScenario(options.scenario);
   absl::Status status =
       scenario.ok() ? Adjust(options, *scenario) : scenario.status();
   status.Update(CheckWritable(options.json_file, options.scenario));
   status.Update(CheckWritable(options.html_file, options.scenario));
-  if (!status.ok()) return Complain(status, kWrongCall, options.json);
+  if (!status.ok()) return Fail(status, kWrongCall, options.json);
 
   const auto say = [&](const std::string& text) {
-    if (!options.json) status.Update(Put(text));
+    if (!options.json) status.Update(PrintText(text));
   };
   say(absl::StrCat(scenario->name, " (simulated)",
                    scenario->description.empty() ? "" : ": ",
@@ -90,23 +74,22 @@ Exit Simulate(const Options& options) {
   std::vector<Result> results;
   for (const Case& one : scenario->cases) {
     absl::StatusOr<Result> result = RunWithProgress(one, results);
-    if (!result.ok())
-      return Complain(result.status(), kMissedOrFailed, options.json);
+    if (!result.ok()) return Fail(result.status(), kFailed, options.json);
     say(TextOf(results.emplace_back(*std::move(result))));
   }
   const bool passed = std::ranges::all_of(results, &Result::Passed);
   say(passed ? "\nEvery limit is met.\n" : "\nA limit is missed.\n");
 
   if (!options.html_file.empty())
-    status.Update(Save(HtmlOf(*scenario, results), options.html_file));
+    status.Update(WriteFile(options.html_file, HtmlOf(*scenario, results)));
   if (options.json || !options.json_file.empty()) {
     const std::string json = JsonOf(*scenario, results);
     if (!options.json_file.empty())
-      status.Update(Save(json, options.json_file));
-    if (options.json) status.Update(Put(json));
+      status.Update(WriteFile(options.json_file, json));
+    if (options.json) status.Update(PrintText(json));
   }
-  if (!status.ok()) return Complain(status, kMissedOrFailed, false);
-  return passed ? kMet : kMissedOrFailed;
+  if (!status.ok()) return Fail(status, kFailed, false);
+  return passed ? kSuccess : kFailed;
 }
 
 absl::StatusOr<std::string> Information(const Options& options) {
@@ -124,16 +107,15 @@ absl::StatusOr<std::string> Information(const Options& options) {
   return text;
 }
 
-Exit Main(std::span<char*> words) {
+ExitStatus Main(std::span<char*> words) {
   Options options;
   if (const absl::Status status = ParseOptions(words, options); !status.ok()) {
-    return Complain(Error(EINVAL, status.message(), "; try mrc_sim --help"),
-                    kWrongCall, options.json);
+    return Fail(status, kWrongCall, options.json);
   }
   if (options.action == Options::Action::kRun) return Simulate(options);
   const absl::StatusOr<std::string> text = Information(options);
-  const absl::Status status = text.ok() ? Put(*text) : text.status();
-  return status.ok() ? kMet : Complain(status, kMissedOrFailed, options.json);
+  const absl::Status status = text.ok() ? PrintText(*text) : text.status();
+  return status.ok() ? kSuccess : Fail(status, kFailed, options.json);
 }
 
 }  // namespace
