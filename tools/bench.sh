@@ -111,7 +111,10 @@ for part in "${parts[@]}"; do
   : >"$scratch/runs.json"
   "measure_$part"
   show_progress ''
-  [[ -s $scratch/runs.json ]] || continue
+  if [[ ! -s $scratch/runs.json ]]; then
+    echo "${0##*/}: $part has measured nothing${only_link:+ on $only_link}." >&2
+    continue
+  fi
   report=$(summarise)
   echo "$report" >>"$scratch/reports.json"
   $json || jq -r -L tools/bench 'include "report"; show' <<<"$report"

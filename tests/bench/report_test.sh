@@ -64,10 +64,15 @@ expect engines '{link: "udp"} + (
   '^udp +2 +4 +19.0 Gb/s +1.90 +20.0 Gb/s +95%$' '^udp +16 +2 +7.0 Gb/s' \
   '^MISSED: 4 engines on udp.*\(80.0%\)'
 
-expect memory '{link: "local", retransmits: 0, packets_sent: 9} + (
+expect memory '{link: "local", retransmits: 1, packets_sent: 9} + (
     {kind: "bare", gbps: 50}, {kind: "clean", gbps: (1, 43, 44)}, {kind: "lossy", gbps: 38},
     {kind: ("fault", "no_fault"), fault_stall_us: 1000})' \
   '^met: +local reaches.*\(86.0%\)' '^MISSED: local keeps.*\(88.4%\)' '^MISSED: local stalls'
+
+# A stall that was not measured is not short, and a loss that did nothing is none.
+rates='{link: "local", kind: ("bare", "clean", "lossy"), gbps: 1, packets_sent: 9}'
+expect memory "$rates + {retransmits: 1}" '^MISSED: local stalls.*\(-\)'
+grep -q 'resent nothing' <(expect memory "$rates + {retransmits: 0}" 2>&1)
 
 expect protocol '{kind: "no_payload", sender_ns: (90, 100, 200), receiver_ns: 99},
     {kind: "payload", sender_ns: 512, receiver_ns: 1024}' \
@@ -76,6 +81,10 @@ expect protocol '{kind: "no_payload", sender_ns: (90, 100, 200), receiver_ns: 99
 expect small '{link: "local"} + ({kind: "bare_loop"} + ({gbps: 0.64}, {us: 0.4}),
     {kind: "mrc_perf"} + ({gbps: 0.32}, {us: (1, 1.5, 9)}))' \
   '^local +10.00 Mpps +5.00 Mpps' '^met: +local has half' '^MISSED: local is within.*\(1.10 us\)'
+
+expect small '{link: "dpdk"} + ({gbps: 1, kind: ("bare_loop", "mrc_perf")},
+    {kind: "bare_loop", us: 1.05}, {kind: "mrc_perf", us: 1})' \
+  '^met: +dpdk is within.*\(-0.05 us\)'
 
 expect qps '{link: "local"} + ({kind: "one", gbps: 100}, {kind: "busy", gbps: 85},
     {kind: "idle", gbps: 94, idle_qp_bytes: 8192, sleeping_share: 0.002})' \

@@ -18,9 +18,16 @@ def fault_stalls:
 
 def resent_share: (map(.retransmits) | add) / (map(.packets_sent) | add);
 
+# Passes the runs on, unless one that `is_lossy` resent nothing.
+def check_loss(is_lossy):
+  if any(.[]; is_lossy and .retransmits == 0)
+  then error("a run with loss resent nothing, so the loss did not reach it")
+  else . end;
+
 def fixed($digits):
-  pow(10; $digits) as $scale | (. * $scale | round) as $whole
-  | "\($whole / $scale | floor)"
+  pow(10; $digits) as $scale | (. * $scale | round) as $signed
+  | ($signed | fabs) as $whole
+  | "\(if $signed < 0 then "-" else "" end)\($whole / $scale | floor)"
     + if $digits > 0 then "." + ("\($whole % $scale + $scale)" | .[1:])
       else "" end;
 
@@ -32,8 +39,10 @@ def micros:
   elif . < 1000 then fixed(0) + " us"
   else (. / 1000 | fixed(1)) + " ms" end;
 
-# The input is the figure. `met` and `text` are applied to it.
-def target($name; met; text): {$name, value: ., shown: text, met: met};
+# The input is the figure. `met` and `text` are applied to it. To jq, null is
+# less than any number.
+def target($name; met; text):
+  {$name, value: ., shown: text, met: (. != null and met)};
 
 def stall_target($link):
   target("\($link) stalls for under 5 ms"; . < 5000; micros);

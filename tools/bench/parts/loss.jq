@@ -12,9 +12,7 @@ def row($way; $name; $what):
      (.clean_gbps, .["\($way)_no_loss_gbps", "\($way)_loss_gbps"] | gbps),
      (.["\($way)_like_share", "\($way)_loss_share"] | percent(0))];
 
-if any(.[]; (.kind == ("network_loss", "fault_loss")) and .retransmits == 0)
-then error("a run with loss resent nothing, so the loss did not reach it")
-else . end
+check_loss(.kind == ("network_loss", "fault_loss"))
 | groups([.offloads, .program])
 | map((.[0] | {program, offloads})
       + (groups(.kind) | map({key: "\(.[0].kind)_gbps", value: map(.gbps)})

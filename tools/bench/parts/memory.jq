@@ -2,7 +2,8 @@ include "report";
 
 def runs($kind): map(select(.kind == $kind));
 
-groups(.link) | map({key: .[0].link, value: (
+check_loss(.kind == "lossy")
+| groups(.link) | map({key: .[0].link, value: (
   (runs("clean") | resent_share) as $resent
   | {bare_loop_gbps: (runs("bare") | map(.gbps)),
      mrc_perf_gbps: (runs("clean") | map(.gbps)),
