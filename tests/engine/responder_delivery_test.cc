@@ -201,6 +201,30 @@ TEST_P(Delivery, AFailedOrResetOrDestroyedQpPlacesAndCompletesNothing) {
   }
 }
 
+// The engine remembers the last QP and the last region that it looked up.
+TEST_P(Delivery, AQpThatIsDestroyedBetweenTwoPacketsTakesOnlyTheFirst) {
+  Start();
+  const wire::Packet late = Ar(1);
+  Feed(Ar(0));
+  end_->Destroy();
+  Feed(late);
+  EXPECT_TRUE(Placed(0));
+  EXPECT_FALSE(Placed(1));
+  EXPECT_EQ(Count(EngineCounter::kUnknownQp), 1U);
+}
+
+TEST_P(Delivery, ARegionOutlastsTheAdditionOfOthersButNotItsRemoval) {
+  Start();
+  Feed(Ar(0));
+  for (int i = 0; i < 100; ++i) sim_->host(0).Register({});
+  Feed(Ar(1));
+  sim_->host(0).Deregister(buffer_->key());
+  Feed(Ar(2));
+  EXPECT_TRUE(Placed(1));
+  EXPECT_FALSE(Placed(2));
+  EXPECT_EQ(end_->qp().state(), QpState::kError);
+}
+
 TEST_P(Delivery, CountsAndDropsFramesThatAreNotForTheQp) {
   Start();
   Feed(Ar(0), {.from_host = 2});

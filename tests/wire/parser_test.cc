@@ -127,6 +127,28 @@ TEST(Parse, SkipsAVlanTagAndTrailingEthernetPadding) {
   }
 }
 
+// IPv6 in SRv6 has a quicker way through the parser, unless it has a tag.
+TEST(Parse, JudgesAFrameAlikeWithAndWithoutAVlanTag) {
+  const wire::TxFrame frame =
+      BuildFrame(EnvelopeOf(false, Tunnel::kSrv6), Sample(Opcode::kWriteOnly));
+  const Bytes intact = BytesOf(frame);
+  for (size_t bit = size_t{12} * 8; bit < size_t{frame.header_size} * 8;
+       ++bit) {
+    Bytes plain = intact;
+    plain[bit / 8] ^= 1 << bit % 8;
+    Bytes tagged = plain;
+    tagged.insert(tagged.begin() + 12, {0x81, 0x00, 0x60, 0x07});
+    wire::Packet quick;
+    wire::Packet general;
+    const ParseResult result = ParseBytes(plain, quick);
+    ASSERT_EQ(result, ParseBytes(tagged, general)) << "byte " << bit / 8;
+    if (result != ParseResult::kOk) continue;
+    EXPECT_EQ(quick.congested, general.congested);
+    EXPECT_EQ(quick.trim, general.trim);
+    EXPECT_EQ(quick.flow_label, general.flow_label);
+  }
+}
+
 TEST(Parse, AcceptsAPacketThatTheLastSwitchDecapsulated) {
   const wire::TxFrame frame = BuildFrame(
       EnvelopeOf(false, Tunnel::kSrv6WithSrh), Sample(Opcode::kSack));
