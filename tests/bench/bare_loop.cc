@@ -20,6 +20,8 @@
 // the median half round trip, as {"us": 0.8}. The exit status is 0, 1 (failed)
 // or 2 (wrong call).
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -54,7 +56,13 @@ constexpr uint32_t kAskEvery = 256 << 10;
 constexpr uint32_t kLeastCounted = 256;
 constexpr Duration kPatience = 20s;
 
-struct alignas(wire::kMaxMtu) Buffer {
+// In a transparent huge page, as mrc_perf's buffers are.
+struct alignas(2 << 20) Buffer {
+  Buffer() {
+    madvise(this, sizeof *this, MADV_HUGEPAGE);
+    std::memset(bytes, 0, sizeof bytes);
+  }
+
   uint8_t bytes[kBufferSize];
 };
 
