@@ -30,4 +30,5 @@ if benchmark_dep.found()
 endif
 
 executable('change_time', 'change_time.c', dependencies: mrc_dep)
-executable('many_qps', 'many_qps.c', dependencies: mrc_dep)
+many_qps = executable('many_qps', 'many_qps.c', dependencies: mrc_dep)
+test('many_qps', find_program('many_qps_test.sh'), args: many_qps)
