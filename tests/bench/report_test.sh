@@ -31,9 +31,9 @@ expect rate '{mtu: "1500", offloads: "off"} + ({program: "udp", gbps: 4},
 
 expect loss '{offloads: "on", program: "udp", retransmits: 1} + (
     {kind: "clean", gbps: 10}, {kind: "network_loss", gbps: 8},
-    {kind: "network_no_loss", gbps: 9.5, retransmits: 0},
-    {kind: "fault_loss", gbps: 8.1}, {kind: "fault_no_loss", gbps: 9})' \
-  '^udp .* nftables +bursts .* 84% +80%$' '^udp .* --fault +packets .* 90% +81%$' \
+    {kind: "network_no_loss", gbps: 9, retransmits: 0},
+    {kind: "fault_loss", gbps: 8.6}, {kind: "fault_no_loss", gbps: 9})' \
+  '^udp .* nftables +bursts .* 89% +80%$' '^udp .* --fault +packets .* 96% +86%$' \
   '^MISSED: udp keeps.*nftables' '^met: +udp keeps.*--fault'
 
 expect verbs '{link: "local"} + (

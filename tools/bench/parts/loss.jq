@@ -27,8 +27,8 @@ check_loss(.kind == ("network_loss", "fault_loss"))
    caption: [
      "1% loss each way on 8 veth pairs, MTU 9000. Median of \($rounds) x \($seconds) s. nftables drops",
      "what crosses a veth as one: a packet, or a burst. --fault drops packets.",
-     "The target is against the same rule or --fault at 0%, which has its own cost."],
+     "The target is against the clean rate. At 0%, the rule or --fault shows its own cost."],
    table: ([["", "offloads", "dropped by", "what", "clean", "at 0%", "at 1%", "of 0%", "of clean"]]
      + map(row("network"; "nftables"; .dropped), row("fault"; "--fault"; "packets"))),
    targets: map(select(.program == ("packet", "udp"))
-     | keeps(.network_like_share; "nftables"), keeps(.fault_like_share; "--fault"))}
+     | keeps(.network_loss_share; "nftables"), keeps(.fault_loss_share; "--fault"))}
