@@ -97,7 +97,7 @@ uint64_t CopyWord(uint8_t* to, const uint8_t* from) {
   }
   if (at != size) {
     sum ^= WeighBlock((Load(data + size - 16) | Load(mask + size - 16)) &
-                          Load(kTables.keep_last + size - at),
+                          Load(kTables.keep_last + (size - at)),
                       16);
   }
   return Reduce(sum);
