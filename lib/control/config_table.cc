@@ -13,10 +13,7 @@
 #include "absl/strings/str_join.h"
 #include "base/error.h"
 #include "control/quote.h"
-
-#define TOML_EXCEPTIONS 0
-#define TOML_ENABLE_FORMATTERS 0
-#include <toml++/toml.h>
+#include "control/toml.h"
 
 namespace mrc {
 namespace {

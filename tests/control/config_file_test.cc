@@ -72,6 +72,14 @@ class ConfigFile : public testing::Test {
   Environment environment_;
 };
 
+TEST_F(ConfigFile, RefusesWhatTomlPlusPlusTakesForImpossible) {
+  for (const char* line :
+       {"engines = 5\u00b5s", "\u0436 = 1", "a = \u3042", "a = 1 \ufe70",
+        "a = 1979-05-27T*7:32:00", "[=]", "[[.]]", "a = [}", "a = {b = ]"}) {
+    ExpectRefusal(absl::StrCat("[[device]]\n", line), "write UTF-8 TOML");
+  }
+}
+
 TEST_F(ConfigFile, WithoutOneThereIsALocalDevice) {
   const std::vector<DeviceConfig> devices = LoadPath("").value();
   ASSERT_EQ(devices.size(), 1);
