@@ -30,7 +30,7 @@ Runs an unmodified verbs program with its RC queue pairs carried by MRC.
 
   -d, --device NAME  A configured device, or network interfaces such as
                      eth0,eth1, one for each plane (sets MRC_DEVICE)
-      --fault FAULTS Faults of the local fabric, as TARGET:KIND[@START[-END]],
+      --fault FAULTS Faults in what it sends, as TARGET:KIND[@START[-END]],
                      joined by commas (sets MRC_FAULTS)
       --pcap FILE    Capture every frame; %p is the process id (sets MRC_PCAP)
       --stats        Print what the transport did, on standard error, when the
