@@ -12,6 +12,7 @@ test_dep = declare_dependency(
 )
 
 test('layers', find_program('layers_test.sh'), args: meson.project_source_root())
+test('docs', find_program('docs_test.py'))
 
 subdir('wire')
 subdir('fabric')
