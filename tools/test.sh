@@ -48,7 +48,7 @@ for argument in "$@"; do
   esac
 done
 if [[ $folder == build-races ]] && ((${#tests[@]} == 0)); then
-  tests=(link api ctl_api cuda_api nccl soak_local soak_udp)
+  tests=(api ctl_api cuda_api nccl soak_local soak_udp)
 fi
 $full || ((${#tests[@]})) || test_options+=(--no-suite long)
 

@@ -24,7 +24,7 @@ absl::StatusOr<Descriptor> RingWriter::CreateFile() {
 absl::StatusOr<RingWriter> RingWriter::Map(const Descriptor& file) {
   Mapping<RingMemory> memory = MapShared<RingMemory>(file);
   if (!memory) return SystemError("cannot map a ring");
-  return RingWriter(std::move(memory));
+  return RingWriter(std::move(memory), file);
 }
 
 absl::StatusOr<RingReader> RingReader::Map(const Descriptor& file) {
@@ -38,7 +38,7 @@ absl::StatusOr<RingReader> RingReader::Map(const Descriptor& file) {
   }
   Mapping<RingMemory> memory = MapShared<RingMemory>(file);
   if (!memory) return SystemError("cannot map a ring");
-  return RingReader(std::move(memory));
+  return RingReader(std::move(memory), file);
 }
 
 size_t RingReader::Read(std::span<wire::RxFrame> frames) {

@@ -10,6 +10,7 @@
 
 #include "absl/status/statusor.h"
 #include "link/descriptor.h"
+#include "link/ring_witness.h"
 #include "wire/frame.h"
 
 namespace mrc {
@@ -83,7 +84,10 @@ class RingWriter {
     at_ = {at_.entries + 1, end};
     return true;
   }
-  void Publish() { memory_->written.store(at_, std::memory_order_release); }
+  void Publish() {
+    witness_.BeforeRelease();
+    memory_->written.store(at_, std::memory_order_release);
+  }
 
   uint32_t frames_written() const { return at_.entries; }
 
@@ -109,10 +113,11 @@ class RingWriter {
     }
   }
 
-  explicit RingWriter(Mapping<RingMemory> memory)
-      : memory_(std::move(memory)) {}
+  RingWriter(Mapping<RingMemory> memory, const Descriptor& file)
+      : memory_(std::move(memory)), witness_(file) {}
 
   Mapping<RingMemory> memory_;
+  [[no_unique_address]] RingWitness witness_;
   RingMemory::Position at_{};
   uint32_t released_ = 0;  // As last read.
 };
@@ -127,6 +132,7 @@ class RingReader {
   uint32_t Refresh() {
     if (broken_) return 0;
     written_ = memory_->written.load(std::memory_order_acquire);
+    witness_.AfterAcquire();
     return written_.bytes - at_.bytes;
   }
   // Fills the front of `frames` with those known at the last Refresh, and
@@ -145,10 +151,11 @@ class RingReader {
   bool broken() const { return broken_; }
 
  private:
-  explicit RingReader(Mapping<RingMemory> memory)
-      : memory_(std::move(memory)) {}
+  RingReader(Mapping<RingMemory> memory, const Descriptor& file)
+      : memory_(std::move(memory)), witness_(file) {}
 
   Mapping<RingMemory> memory_;
+  [[no_unique_address]] RingWitness witness_;
   RingMemory::Position at_{};
   RingMemory::Position written_{};
   bool broken_ = false;

@@ -97,7 +97,10 @@ TEST_F(LimitsTest, RequestsInAQueue) {
   for (Endpoint* end : {&a, &b}) Reshape(*end, {kMost, kMost, 1, 1, 0});
 
   // Nothing is answered until b connects.
-  a.Connect(b.address(), Change::ToRts(24));
+  Change rts = Change::ToRts(24);
+  rts.mrc.wimm.max_wimm = 1024;
+  rts.mrc_mask |= MRC_QP_MAX_WIMM;
+  a.Connect(b.address(), rts);
   for (uint32_t id = 0; id < kMost; ++id) a.PostImmediate(0, id);
   Write write = a.NewWrite(0);
   EXPECT_ERRNO(a.Post(write), ENOMEM, "full");

@@ -26,6 +26,9 @@ void BePassiveTarget(const Child& parent) {
   end.Connect(parent.Exchange(end.address()));
   parent.Exchange();
   parent.Exchange();
+  // The call also gives ThreadSanitizer an order, as it cannot follow one
+  // through another process.
+  EXPECT_EQ(end.state(), IBV_QPS_RTS);
   EXPECT_TRUE(end.memory.Holds(1, Endpoint::kSize));
 }
 
