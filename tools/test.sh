@@ -38,7 +38,9 @@ for argument in "$@"; do
       options+=(-Db_sanitize=thread -Db_lundef=false -Db_ndebug=false
         -Doptimization=1)
       test_options+=(--timeout-multiplier 5)
-      # Tests fork while a device has threads.
+      # Tests fork while a device has threads. In the two that are left out the
+      # child then starts threads too, which ThreadSanitizer cannot follow.
+      export GTEST_FILTER='-*.AChildForkedDuring*:*.APortThatAnotherProcess*'
       export TSAN_OPTIONS=halt_on_error=1:die_after_fork=0
       ;;
     -D*) options+=("$argument") ;;
