@@ -41,6 +41,8 @@ for argument in "$@"; do
       # Tests fork while a device has threads. In the two that are left out the
       # child then starts threads too, which ThreadSanitizer cannot follow.
       export GTEST_FILTER='-*.AChildForkedDuring*:*.APortThatAnotherProcess*'
+      # Its shadow multiplies the memory that these take.
+      GTEST_FILTER+=':*.TheLargestSend*:LimitsTest.Qps*'
       export TSAN_OPTIONS=halt_on_error=1:die_after_fork=0
       ;;
     -D*) options+=("$argument") ;;
