@@ -2,7 +2,7 @@
 # Usage: tools/install-check.sh [PART...] [--keep FOLDER] [-DOPTION=VALUE...]
 #
 # Installs the last commit in each way that a user might, and uses what was
-# installed. With no PART it runs all, in about an hour on 2 cores.
+# installed. With no PART it runs all.
 #   tarball     From `meson dist`: GCC, with DPDK, and the CUDA kernel if there
 #               is an nvcc.
 #   git         From a git URL: Clang and -Dunity=off, without DPDK or CUDA.

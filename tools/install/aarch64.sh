@@ -1,6 +1,18 @@
 # shellcheck shell=bash disable=SC2154  # install-check.sh sets the variables.
 # The part aarch64 of install-check.sh.
 
+# What qemu-user 7.2 cannot run.
+beyond_qemu=(
+  # It ignores MADV_DONTFORK and MADV_POPULATE_READ, and reports success.
+  LocalLink.AKilledHostIsGoneThoughItsForkedChildLives
+  RegionTest.RefusesARangePastTheEndOfItsFile
+  # It aborts when the child of a threaded process starts a thread.
+  ForkTest.AChildForkedDuringTrafficOpensTheDeviceAsANewHost
+  VerbsSetupTest.AKilledPeerFailsItsQpAndNoOther
+  # It is too slow to move 2 GiB in the time allowed.
+  VerbsSetupTest.TheLargestSendArrivesAndALargerOneIsRefused
+)
+
 # make_sysroot FOLDER: unpacks arm64 packages, and leaves this machine's apt and
 # dpkg as they are.
 make_sysroot() {
@@ -53,7 +65,8 @@ INI
   configure "$here/build" --cross-file "$here/cross.ini" -Dtests=enabled \
     -Dwerror=true -Ddpdk=disabled -Dlab=disabled -Dcrc_kernel=disabled "${options[@]}"
   build_tests "$here/build" "${core_tests[@]}" api_abi
-  meson test -C "$here/build" --no-rebuild --print-errorlogs \
+  GTEST_FILTER=-$(IFS=: && echo "${beyond_qemu[*]}") \
+    meson test -C "$here/build" --no-rebuild --print-errorlogs \
     --timeout-multiplier 20 "${core_tests[@]}" api_abi
-  echo "ok: ${core_tests[*]} api_abi"
+  echo "ok: ${core_tests[*]} api_abi, less ${#beyond_qemu[@]} cases that qemu cannot run"
 }
