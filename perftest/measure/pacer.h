@@ -14,8 +14,8 @@ class Pacer {
  public:
   // `rate` is in messages a second. One post may need `burst` of them.
   Pacer(double rate, uint64_t burst, Instant start)
-      : rate_(rate),
-        most_(static_cast<double>(burst) + rate * kCatchUpSeconds),
+      : rate_(std::min(rate, kMostRate)),
+        most_(static_cast<double>(burst) + rate_ * kCatchUpSeconds),
         last_(start) {}
 
   // The messages that may be started now.
@@ -27,6 +27,8 @@ class Pacer {
   void Spend(uint64_t messages) { earned_ -= static_cast<double>(messages); }
 
  private:
+  // As good as no limit, and an allowance still fits an integer.
+  static constexpr double kMostRate = 1e15;
   // Makes up for a pause of the machine, but not for an outage.
   static constexpr double kCatchUpSeconds = 0.02;
 

@@ -2,42 +2,79 @@
 
 #include <cerrno>
 #include <nlohmann/json.hpp>
+#include <stdexcept>
 #include <type_traits>
+#include <utility>
 
 #include "base/error.h"
 
 namespace mrc::perf {
+namespace {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Hello, rank, ranks, job, patience, host,
-                                   boot_id, cpus, program)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Traffic, pattern, ranks, bidirectional,
-                                   reversed, last_may_rest)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Parameters, latency, traffic, size,
-                                   all_sizes, iterations, seconds, margin,
-                                   endless, warm_up, threads, qps, depth,
-                                   post_list, signal_period, inline_size,
-                                   traffic_class, with_immediate, verify,
-                                   rate_limit, rate_unit_bytes, timeout, faults,
-                                   unused_planes)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Plan, test, crowded)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Card, from, to, gid, max_immediates, max_mpr,
-                                   capabilities, first_psn, qpns, address, rkey,
-                                   on_gpu)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Cards, cards, least_mtu, most_mtu, link)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Latency, min, max, median, mean, deviation,
-                                   p99, p999)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Tally, messages, seconds, best_window_rate,
-                                   worst_window_rate, longest_stall_us,
-                                   fault_stall_us, sent_bytes, verified_bytes,
-                                   latency)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Flow, from, to, tally)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PlaneState, state, tx_packets, tx_bytes,
-                                   lost_packets, retirements)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(NetworkState, known, counters, planes, paths,
-                                   paths_used, paths_usable)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Outcome, rank, device, tally, flows, network)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Failure, cause, interrupted)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Parcel, text)
+// As json::get_to, except that it throws at a number which its field cannot
+// hold. That would wrap it, or round it.
+template <typename T>
+void ReadExactly(const nlohmann::json& from, T& to) {
+  if constexpr (std::is_enum_v<T>) {
+    std::underlying_type_t<T> number{};
+    ReadExactly(from, number);
+    to = T{number};
+  } else if constexpr (std::is_arithmetic_v<T> && !std::is_same_v<T, bool>) {
+    bool fits = from.is_number();
+    if constexpr (std::is_integral_v<T>) {
+      fits = from.is_number_unsigned()
+                 ? std::in_range<T>(from.get<uint64_t>())
+                 : from.is_number_integer() &&
+                       std::in_range<T>(from.get<int64_t>());
+    }
+    if (!fits) throw std::range_error("number");
+    from.get_to(to);
+  } else if constexpr (requires { to.second; }) {
+    ReadExactly(from.at(0), to.first);
+    ReadExactly(from.at(1), to.second);
+  } else if constexpr (!std::is_same_v<T, std::string> &&
+                       requires { to.begin(); }) {
+    if (!from.is_array()) throw std::range_error("list");
+    if constexpr (requires { to.resize(0); }) to.resize(from.size());
+    for (size_t i = 0; i < to.size(); ++i) ReadExactly(from.at(i), to[i]);
+  } else {
+    from.get_to(to);
+  }
+}
+
+}  // namespace
+
+#define MRC_WRITE_FIELD(name) body[#name] = value.name;
+#define MRC_READ_FIELD(name) ReadExactly(body.at(#name), value.name);
+#define MRC_MESSAGE(Type, ...)                                              \
+  void to_json(nlohmann::json& body, const Type& value) {                   \
+    NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(MRC_WRITE_FIELD, __VA_ARGS__)) \
+  }                                                                         \
+  void from_json(const nlohmann::json& body, Type& value) {                 \
+    NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(MRC_READ_FIELD, __VA_ARGS__))  \
+  }
+
+MRC_MESSAGE(Hello, rank, ranks, job, patience, host, boot_id, cpus, program)
+MRC_MESSAGE(Traffic, pattern, ranks, bidirectional, reversed, last_may_rest)
+MRC_MESSAGE(Parameters, latency, traffic, size, all_sizes, iterations, seconds,
+            margin, endless, warm_up, threads, qps, depth, post_list,
+            signal_period, inline_size, traffic_class, with_immediate, verify,
+            rate_limit, rate_unit_bytes, timeout, faults, unused_planes)
+MRC_MESSAGE(Plan, test, crowded)
+MRC_MESSAGE(Card, from, to, gid, max_immediates, max_mpr, capabilities,
+            first_psn, qpns, address, rkey, on_gpu)
+MRC_MESSAGE(Cards, cards, least_mtu, most_mtu, link)
+MRC_MESSAGE(Latency, min, max, median, mean, deviation, p99, p999)
+MRC_MESSAGE(Tally, messages, seconds, best_window_rate, worst_window_rate,
+            longest_stall_us, fault_stall_us, sent_bytes, verified_bytes,
+            latency)
+MRC_MESSAGE(Flow, from, to, tally)
+MRC_MESSAGE(PlaneState, state, tx_packets, tx_bytes, lost_packets, retirements)
+MRC_MESSAGE(NetworkState, known, counters, planes, paths, paths_used,
+            paths_usable)
+MRC_MESSAGE(Outcome, rank, device, tally, flows, network)
+MRC_MESSAGE(Failure, cause, interrupted)
+MRC_MESSAGE(Parcel, text)
 
 template <typename Empty, typename = std::enable_if_t<std::is_empty_v<Empty>>>
 void to_json(nlohmann::json&, const Empty&) {}
@@ -78,8 +115,10 @@ absl::StatusOr<Message> Decode(const std::string& line) {
   try {
     const json parsed = json::parse(line);
     if (parsed.at("mrc_perf") != kProtocol) return Foreign();
-    return DecodeBody(parsed.at("kind").get<size_t>(), parsed.at("body"));
-  } catch (const json::exception&) {
+    size_t kind = 0;
+    ReadExactly(parsed.at("kind"), kind);
+    return DecodeBody(kind, parsed.at("body"));
+  } catch (const std::exception&) {
     return Foreign();
   }
 }

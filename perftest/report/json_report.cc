@@ -118,7 +118,10 @@ Json MrcOf(const Results& results, RateUnit unit) {
     json["intervals"].push_back(IntervalOf(interval, unit));
   }
   if (!results.network.known) return json;
-  for (const auto& [name, value] : results.network.counters) json[name] = value;
+  // A peer names these, and must not replace the keys above.
+  for (const auto& [name, value] : results.network.counters) {
+    json.emplace(name, value);
+  }
   return json;
 }
 

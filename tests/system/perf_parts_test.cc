@@ -6,10 +6,12 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <cmath>
 #include <optional>
 #include <thread>
 #include <vector>
 
+#include "absl/strings/str_replace.h"
 #include "base/error.h"
 #include "launcher/job.h"
 #include "measure/latency_histogram.h"
@@ -18,6 +20,7 @@
 #include "measure/payload.h"
 #include "parameters.h"
 #include "peers/group.h"
+#include "report/json_report.h"
 
 namespace mrc::perf {
 namespace {
@@ -153,6 +156,14 @@ TEST(Pacer, ReachesItsRateAndDoesNotMakeUpForAnOutage) {
   EXPECT_EQ(pacer.Allowance(kStart + 60s), 201U);
 }
 
+TEST(Pacer, AnEnormousRateIsNoLimit) {
+  for (const double rate : {1e30, HUGE_VAL}) {
+    Pacer pacer(rate, 1, kStart);
+    EXPECT_EQ(pacer.Allowance(kStart), 0U);
+    EXPECT_GT(pacer.Allowance(kStart + 1us), 1000000U);
+  }
+}
+
 TEST(Tally, PoolsLatenciesAsIfTheyWereOneSetOfSamples) {
   LatencyHistogram parts[2];
   LatencyHistogram whole;
@@ -247,6 +258,27 @@ TEST(Launcher, FindsTheFirstHostOfASlurmList) {
   EXPECT_EQ(FirstHost("gpu[008-011,20],login"), "gpu008");
   EXPECT_EQ(FirstHost("r[3,1]-n[07-09].x,r9"), "r3-n07.x");
   EXPECT_EQ(FirstHost(""), "");
+}
+
+TEST(Messages, RefuseANumberThatItsFieldCannotHold) {
+  const std::string hello = Encode(Hello{.rank = 777, .cpus = {888}});
+  const auto decodes = [&](const char* field, const char* number) {
+    return Decode(absl::StrReplaceAll(hello, {{field, number}})).ok();
+  };
+  EXPECT_TRUE(decodes("777", "4294967295"));
+  EXPECT_TRUE(decodes("888", "65535"));
+  for (const char* number : {"4294967296", "-1", "1.5", "1e300", "true"}) {
+    EXPECT_FALSE(decodes("777", number)) << number;
+    EXPECT_FALSE(decodes("888", number)) << number;
+  }
+}
+
+TEST(JsonReport, APeersCounterReplacesNoKey) {
+  Results results;
+  results.network.counters = {{"intervals", 7}, {"other", 8}};
+  EXPECT_THAT(JsonReport(results, {}),
+              testing::AllOf(HasSubstr("\"intervals\": []"),
+                             HasSubstr("\"other\": 8")));
 }
 
 TEST(Channel, RefusesAnotherProgramOrVersion) {
