@@ -16,6 +16,8 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit 1
     libbpf-dev clang openmpi-bin tshark python3-scapy)
   bench_packages=(iproute2 ethtool nftables iperf3 mptcpize ucx-utils python3)
   long_test_packages=(qemu-system-x86 busybox-static cpio)
+  fuzz_packages=(clang libclang-rt-14-dev llvm libgtest-dev libgmock-dev
+    zlib1g-dev)
   lint_packages=(git clang-format clang-tidy shellcheck flake8 mypy)
 
   core_tests=(wire fabric congestion control link engine api api_foreign)

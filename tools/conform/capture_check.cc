@@ -53,9 +53,10 @@ void AppendRules(const Findings& findings, std::string& text) {
 }  // namespace
 
 absl::StatusOr<CheckReport> CheckCapture(const std::string& path,
-                                         std::optional<uint16_t> udp_port) {
+                                         std::optional<uint16_t> udp_port,
+                                         size_t history) {
   CheckReport report;
-  FlowTracker tracker;
+  FlowTracker tracker(history);
   std::optional<uint16_t> other_port;
   const bool terminal = isatty(STDERR_FILENO) != 0;
   const auto unread = ReadCapture(path, [&](const CapturedFrame& frame) {

@@ -50,8 +50,9 @@ inline constexpr FlowColumn kFlowColumns[] = {
 
 // With no `udp_port`, takes the specification's and RoCEv2's. A capture with no
 // MRC in it is an error.
-absl::StatusOr<CheckReport> CheckCapture(const std::string& path,
-                                         std::optional<uint16_t> udp_port);
+absl::StatusOr<CheckReport> CheckCapture(
+    const std::string& path, std::optional<uint16_t> udp_port,
+    size_t history = FlowTracker::kHistory);
 
 std::string ToText(const CheckReport& report);
 

@@ -48,6 +48,10 @@ class FlowTracker {
  public:
   static constexpr size_t kMaxFlows = 1 << 16;
   static constexpr size_t kMaxEvs = 1 << 20;  // Over all flows.
+  static constexpr size_t kHistory = 1 << 18;
+
+  // Remembers at most `history` packets, which must be a power of two.
+  explicit FlowTracker(size_t history = kHistory) : sightings_(history) {}
 
   // Takes the packets that CheckPacket trusts.
   void Add(const Decoded& packet, Findings& findings);
@@ -92,7 +96,7 @@ class FlowTracker {
   // An ACK names only the requester, whose number SACKs reveal.
   absl::flat_hash_map<Key, FlowId> by_requester_;
   absl::flat_hash_map<std::pair<FlowId, uint64_t>, uint64_t> ev_packets_;
-  std::vector<Sighting> sightings_ = std::vector<Sighting>(1 << 18);
+  std::vector<Sighting> sightings_;
   uint64_t uncounted_ = 0;
 };
 
