@@ -8,12 +8,11 @@
 
 // Writes the seeds into the folder that FUZZ_SEEDS names.
 extern "C" int LLVMFuzzerInitialize(int* /*argc*/, char*** /*argv*/) {
-  using namespace mrc::fuzz;
   const char* folder = secure_getenv("FUZZ_SEEDS");
   if (folder == nullptr) return 0;
   int number = 0;
-  for (const Bytes& seed : MRC_TARGET.seeds()) {
-    WriteBytes(folder + ("/seed-" + std::to_string(number++)), seed);
+  for (const auto& seed : mrc::fuzz::MRC_TARGET.seeds()) {
+    mrc::fuzz::WriteBytes(folder + ("/seed-" + std::to_string(number++)), seed);
   }
   return 0;
 }

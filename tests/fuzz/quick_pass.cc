@@ -70,11 +70,12 @@ void QuickPass(const Target& target) {
   std::fflush(stdout);
 }
 
-}  // namespace
-}  // namespace mrc::fuzz
-
-int main() {
-  using namespace mrc::fuzz;
+void PassAll() {
   std::signal(SIGABRT, SaveInput);
   for (const Target& target : {MRC_TARGETS}) QuickPass(target);
 }
+
+}  // namespace
+}  // namespace mrc::fuzz
+
+int main() { mrc::fuzz::PassAll(); }
