@@ -6,7 +6,7 @@
 #   --full        Also run the long suites, and lint every file.
 #   --sanitize    Build in build-sanitize/, with ASan and UBSan.
 #   --races       Build in build-races/, with ThreadSanitizer. Without a TEST,
-#                 run those that have threads.
+#                 run those of the APIs and the NCCL plugin, and the soaks.
 #   --build-only  Run nothing.
 #   -D...         Options for Meson, such as -Dwerror=true.
 #   TEST          Build and run only these of `meson test -C build --list`.
