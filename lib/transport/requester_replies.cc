@@ -158,7 +158,7 @@ void Requester::OnNack(const wire::Packet& packet) {
       (record.transmissions > 2 && echoed != record.path)) {
     return;
   }
-  if (!retry_.OnNack(connection_.context.now)) {
+  if (!retry_.OnNack(connection_.context.now, index == window_.first())) {
     failure_ = {WorkStatus::kRetryExceeded, "retries used up by NACKs"};
     return;
   }

@@ -40,10 +40,12 @@ bool RetryTimer::TakeRetry() {
   return true;
 }
 
-bool RetryTimer::OnNack(Instant now) {
+bool RetryTimer::OnNack(Instant now, bool of_oldest) {
   if (!strict_) return true;
-  // The resend gets one base period, whatever the back-off so far (7.4.4).
-  started_ = now + policy_.period - Period(expiries_);
+  // The resend gets one base period, whatever the back-off so far (7.4.4). But
+  // later packets may be refused until an older one arrives, which only this
+  // timer will resend, so their NACKs must not put it off.
+  if (of_oldest) started_ = now + policy_.period - Period(expiries_);
   return TakeRetry();
 }
 

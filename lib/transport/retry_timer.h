@@ -32,7 +32,7 @@ class RetryTimer {
 
   // Each returns false if the QP has run out of retries.
   bool OnExpiry(Instant now);
-  bool OnNack(Instant now);
+  bool OnNack(Instant now, bool of_oldest);
 
  private:
   Duration Period(int expiries) const;

@@ -179,6 +179,9 @@ std::string SeedName(const testing::TestParamInfo<int>& info) {
   return std::to_string(info.param);
 }
 INSTANTIATE_TEST_SUITE_P(Quick, RandomFaults, testing::Range(0, 200), SeedName);
+// Strict mode loses a retransmission while a full pool refuses later packets.
+INSTANTIATE_TEST_SUITE_P(NackedBehindALoss, RandomFaults,
+                         testing::Values(334, 345, 886, 1067), SeedName);
 
 int SeedFrom(const char* variable, int otherwise) {
   const char* text = std::getenv(variable);
@@ -188,7 +191,7 @@ int SeedFrom(const char* variable, int otherwise) {
 TEST(DISABLED_LongRandomFaults, EndAsTheQuickOnesDo) {
   const int first = SeedFrom("FIRST_SEED", 200);
   const int end = first + SeedFrom("SEEDS", 10000);
-  for (int seed = first; seed < end; ++seed) {
+  for (int seed = first; seed < end && !HasFailure(); ++seed) {
     SCOPED_TRACE("seed " + std::to_string(seed));
     RandomRun(seed).Run();
   }
