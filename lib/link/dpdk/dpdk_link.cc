@@ -173,6 +173,7 @@ rte_mbuf* DpdkLink::BufferFor(const wire::TxFrame& frame, rte_mbuf* spare,
 void DpdkLink::Send(std::span<wire::TxFrame> frames, Instant now) {
   const UsePoolCache cache(engine_);
   timer_.NoteTraffic();
+  shared_.monitor->NoteTraffic();
   while (!frames.empty()) {
     const auto batch = frames.first(std::min(frames.size(), kMaxBatch));
     frames = frames.subspan(batch.size());

@@ -1,6 +1,7 @@
 #include "link/dpdk/port_monitor.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "link/dpdk/eal.h"
 #include "link/thread.h"
@@ -9,6 +10,7 @@ namespace mrc::dpdk {
 namespace {
 
 constexpr Duration kPeriod = 10ms;
+constexpr Duration kIdlePeriod = 100ms;
 constexpr Duration kMaxRetryDelay = 100ms;
 // A server that refuses a handshake looks the same as one that is slow.
 constexpr Duration kMinHandshakeTime = 100ms;
@@ -50,8 +52,16 @@ PortMonitor::~PortMonitor() {
 
 void PortMonitor::Run() {
   std::unique_lock lock(mutex_);
-  while (!stop_requested_.wait_for(lock, kPeriod, [&] { return stopping_; })) {
-    Check(Now());
+  Duration period = kPeriod;
+  Instant last_busy = Now();
+  while (!stop_requested_.wait_for(lock, period, [&] { return stopping_; })) {
+    const Instant now = Now();
+    Check(now);
+    if (traffic_.exchange(false) ||
+        std::cmp_less(carrier().size(), ports_.size())) {
+      last_busy = now;
+    }
+    period = now - last_busy < kIdlePeriod ? kPeriod : kIdlePeriod;
   }
 }
 

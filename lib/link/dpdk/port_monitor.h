@@ -34,6 +34,10 @@ class PortMonitor {
   PlaneSet carrier() const {
     return PlaneSet(carrier_.load(std::memory_order_relaxed));
   }
+  // Without traffic, ports that are all up are checked less often.
+  void NoteTraffic() const {
+    if (!traffic_.load(std::memory_order_relaxed)) traffic_ = true;
+  }
 
  private:
   struct Dialler {
@@ -52,6 +56,7 @@ class PortMonitor {
   std::vector<Dialler> diallers_;
   std::atomic<uint32_t> started_ = 0;
   std::atomic<uint32_t> carrier_ = 0;
+  mutable std::atomic<bool> traffic_ = false;
 
   std::mutex mutex_;
   std::condition_variable stop_requested_;
