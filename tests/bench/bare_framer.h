@@ -73,7 +73,8 @@ class BareFramer {
                            .ack_request = write.ask,
                            .psn = write.psn};
     const wire::PortAddresses& port = info_.ports[ev.plane.index()];
-    uint8_t* at = encapsulation_.is_usual()
+    uint8_t* at =
+        encapsulation_.is_usual()
             ? encapsulation_.BeginUsual(frame, port, ev, {}, kHeaders, size)
             : encapsulation_.Begin(frame, port, ev, {}, kHeaders, size);
     wire::WriteHeaders{.address = write.offset, .message_size = size}.Write(
