@@ -16,17 +16,9 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "base/error.h"
+#include "console/exit_status.h"
 
 namespace mrc {
-
-enum ExitStatus : int {
-  kSuccess = 0,
-  kFailed = 1,
-  kWrongCall = 2,
-  // As a shell has them.
-  kCannotRun = 126,
-  kNotFound = 127,
-};
 
 // Tells the cause on standard error, and returns `exit_status`.
 inline ExitStatus Complain(const char* program, const absl::Status& status,

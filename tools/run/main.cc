@@ -14,16 +14,12 @@
 #include <optional>
 #include <string>
 
+#include "console/exit_status.h"
+
 namespace {
 
-// The last two are those of a shell.
-enum ExitStatus : int {
-  kSuccess = 0,
-  kFailed = 1,
-  kWrongCall = 2,
-  kCannotRun = 126,
-  kNotFound = 127,
-};
+using mrc::ExitStatus;
+using enum mrc::ExitStatus;
 
 constexpr char kHelp[] = R"(Usage: mrc_run [OPTION...] PROGRAM [ARGUMENT...]
 Runs an unmodified verbs program with its RC queue pairs carried by MRC.
