@@ -1,3 +1,4 @@
+subdir('console')
 subdir('html')
 subdir('ctl')
 subdir('lab')

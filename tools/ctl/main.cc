@@ -107,7 +107,7 @@ absl::Status Dispatch(const std::optional<std::string>& name,
   const auto* found = std::ranges::find_if(
       kCommands, [&](const Command& command) { return name == command.name; });
   const Command* command = found == std::end(kCommands) ? nullptr : found;
-  if (arguments.Flag("--help") || arguments.Flag("-h") || name == "help")
+  if (arguments.WantsHelp() || name == "help")
     return PrintText(HelpText(command));
   if (arguments.Flag("--version"))
     return PrintText("mrc_ctl " MRC_VERSION "\n");
@@ -125,9 +125,9 @@ int main(int argc, char** argv) {
   mrc::ctl::Arguments arguments(std::move(words));
   const absl::Status status = mrc::ctl::Dispatch(name, arguments);
   if (status.ok()) return mrc::kSuccess;
-  const mrc::ExitStatus exit_status = mrc::Complain(
-      "mrc_ctl", status,
-      mrc::ctl::IsWrongCall(status) ? mrc::kWrongCall : mrc::kFailed);
+  const mrc::ExitStatus exit_status =
+      mrc::Complain("mrc_ctl", status,
+                    mrc::IsWrongCall(status) ? mrc::kWrongCall : mrc::kFailed);
   if (!arguments.reported) mrc::ctl::Print(arguments, {}, status).IgnoreError();
   return exit_status;
 }

@@ -1,7 +1,6 @@
 ctl_needs = declare_dependency(
-  include_directories: include_directories('..'),
   link_with: [core_lib, perf_lib],
-  dependencies: [api_needs, json_dep, dependency('libmnl')],
+  dependencies: [console_dep, api_needs, json_dep, dependency('libmnl')],
 )
 
 # No frame waits for this code, and it compiles in half the time unoptimised.

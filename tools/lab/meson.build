@@ -45,7 +45,6 @@ mrc_lab = executable(
   switch_bytes,
   # No frame waits for this code to be fast, and it compiles in half the time.
   cpp_args: '-O0',
-  include_directories: include_directories('..'),
-  dependencies: [link_dep, libbpf_dep, json_dep],
+  dependencies: [console_dep, link_dep, libbpf_dep, json_dep],
   install: true,
 )

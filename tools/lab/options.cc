@@ -5,10 +5,10 @@
 #include <utility>
 #include <vector>
 
-#include "absl/strings/numbers.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/strip.h"
 #include "base/error.h"
+#include "console/command_line.h"
 #include "control/quote.h"
 #include "fabric/fault.h"
 #include "lab/switch_tables.h"
@@ -18,41 +18,17 @@ namespace {
 
 constexpr char kCommandList[] = "up, exec, fault, heal, status or down";
 
-// The command line, sorted but not yet checked.
-struct Words {
-  std::optional<Command> instead;  // --help or --version
-  std::optional<std::string> hosts;
-  std::optional<std::string> unknown_flag;
-  std::vector<std::string> plain;
-};
-
-// What follows the host of `exec` is the program's.
-Words Sort(std::span<char*> rest, Options& options) {
-  Words words;
-  while (!rest.empty() &&
-         (words.plain.size() < 2 || words.plain[0] != "exec")) {
-    absl::string_view word = rest.front();
-    rest = rest.subspan(1);
-    if (word == "--help" || word == "-h") {
-      words.instead = Command::kHelp;
-    } else if (word == "--version") {
-      words.instead = Command::kVersion;
-    } else if (word == "--json") {
-      options.json = true;
-    } else if (word == "--hosts") {
-      words.hosts = rest.empty() ? "" : rest.front();
-      if (!rest.empty()) rest = rest.subspan(1);
-    } else if (absl::ConsumePrefix(&word, "--hosts=")) {
-      words.hosts = std::string(word);
-    } else if (absl::StartsWith(word, "-")) {
-      words.unknown_flag = std::string(word);
-    } else {
-      words.plain.emplace_back(word);
-    }
+// How many words are ours. What follows the host of `exec` is the program's.
+size_t CountOwnWords(std::span<char*> line) {
+  bool is_exec = false;
+  for (size_t i = 0; i < line.size(); ++i) {
+    const absl::string_view word = line[i];
+    if (absl::StartsWith(word, "-")) continue;
+    if (is_exec) return i + 1;
+    if (word != "exec") break;
+    is_exec = true;
   }
-  const bool dashes = !rest.empty() && absl::string_view(rest.front()) == "--";
-  options.program = rest.subspan(dashes ? 1 : 0);
-  return words;
+  return line.size();
 }
 
 std::optional<Command> CommandNamed(const std::string& word) {
@@ -64,18 +40,6 @@ std::optional<Command> CommandNamed(const std::string& word) {
     if (word == name) return command;
   }
   return std::nullopt;
-}
-
-absl::Status TakeHosts(const std::string& value, Options& options) {
-  if (options.command != Command::kUp) {
-    return Error(EINVAL, "only `up` takes --hosts");
-  }
-  if (!absl::SimpleAtoi(value, &options.hosts) || options.hosts < 1 ||
-      options.hosts > kMaxHosts) {
-    return Error(EINVAL, "--hosts is ", Quote(value),
-                 "; expected a number from 1 to ", int{kMaxHosts});
-  }
-  return absl::OkStatus();
 }
 
 absl::Status TakeArguments(std::span<const std::string> arguments,
@@ -100,26 +64,33 @@ absl::Status TakeArguments(std::span<const std::string> arguments,
 
 }  // namespace
 
-absl::Status ParseOptions(std::span<char*> line, Options& options) {
-  const Words words = Sort(line, options);
-  if (words.instead) {
-    options.command = *words.instead;
+absl::Status ParseOptions(std::span<char*> words, Options& options) {
+  const std::span own = words.first(CountOwnWords(words));
+  const std::span rest = words.subspan(own.size());
+  const bool dashes = !rest.empty() && absl::string_view(rest.front()) == "--";
+  options.program = rest.subspan(dashes ? 1 : 0);
+
+  CommandLine line({own.begin(), own.end()});
+  options.json = line.Flag("--json");
+  if (const bool help = line.WantsHelp(); help || line.Flag("--version")) {
+    options.command = help ? Command::kHelp : Command::kVersion;
     return absl::OkStatus();
   }
-  if (words.unknown_flag) {
-    return Error(EINVAL, "unknown flag ", Quote(*words.unknown_flag));
-  }
-  if (words.plain.empty()) return Error(EINVAL, "expected ", kCommandList);
-  const std::optional<Command> command = CommandNamed(words.plain.front());
+  const std::optional<int64_t> hosts = line.Number("--hosts", 1, kMaxHosts);
+  const std::vector<std::string> plain = line.Rest();
+  if (absl::Status status = line.Finish(); !status.ok()) return status;
+  if (plain.empty()) return Error(EINVAL, "expected ", kCommandList);
+  const std::optional<Command> command = CommandNamed(plain.front());
   if (!command) {
-    return Error(EINVAL, "unknown command ", Quote(words.plain.front()),
+    return Error(EINVAL, "unknown command ", Quote(plain.front()),
                  "; expected ", kCommandList);
   }
   options.command = *command;
-  absl::Status status =
-      TakeArguments(std::span(words.plain).subspan(1), options);
-  if (words.hosts) status.Update(TakeHosts(*words.hosts, options));
-  return status;
+  if (hosts && command != Command::kUp) {
+    return Error(EINVAL, "only `up` takes --hosts");
+  }
+  options.hosts = static_cast<int>(hosts.value_or(options.hosts));
+  return TakeArguments(std::span(plain).subspan(1), options);
 }
 
 const char* HelpText() {

@@ -37,7 +37,7 @@ sim_program_lib = static_library(
   'program/scores.cc',
   'program/text_report.cc',
   cpp_args: ['-O0', '-DMRC_SCENARIOS_FROM_BINDIR="@0@"'.format(scenarios_from_bindir)],
-  dependencies: [sim_dep, control_dep, html_dep, json_dep],
+  dependencies: [console_dep, sim_dep, control_dep, html_dep, json_dep],
 )
 sim_program_dep = declare_dependency(link_with: sim_program_lib, dependencies: [sim_dep, control_dep])
 

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "base/error.h"
+#include "console/command_line.h"
 #include "control/quote.h"
 
 namespace mrc::sim {
@@ -14,23 +14,6 @@ namespace {
 
 void AddFaults(std::string& faults, absl::string_view more) {
   absl::StrAppend(&faults, faults.empty() || more.empty() ? "" : ",", more);
-}
-
-absl::Status SetValue(absl::string_view flag, const std::string& value,
-                      Options& options) {
-  if (value.empty()) return Error(EINVAL, flag, " needs a value");
-  if (flag == "--case") {
-    options.only_case = value;
-  } else if (flag == "--fault") {
-    AddFaults(options.faults, value);
-  } else if (flag == "--json-file") {
-    options.json_file = value;
-  } else if (flag == "--html") {
-    options.html_file = value;
-  } else if (!absl::SimpleAtoi(value, &options.seed.emplace())) {
-    return Error(EINVAL, "--seed takes a whole number, not ", Quote(value));
-  }
-  return absl::OkStatus();
 }
 
 // Keeps the case, and those that it is compared with.
@@ -80,38 +63,29 @@ Example:
 
 absl::Status ParseOptions(std::span<char*> words, Options& options) {
   using Action = Options::Action;
-  absl::Status status;
-  std::optional<Action> instead;
-  for (size_t i = 0; i < words.size(); ++i) {
-    const std::string word = words[i];
-    const std::string flag = word.substr(0, word.find('='));
-    if (word == "--help" || word == "-h" || word == "--version") {
-      instead = word == "--version" ? Action::kVersion : Action::kHelp;
-    } else if (word == "--list") {
-      options.action = Action::kList;
-    } else if (word == "--json") {
-      options.json = true;
-    } else if (flag == "--case" || flag == "--seed" || flag == "--fault" ||
-               flag == "--json-file" || flag == "--html") {
-      const bool follows = flag == word && i + 1 < words.size() &&
-                           !absl::StartsWith(words[i + 1], "--");
-      status.Update(SetValue(
-          flag,
-          follows ? words[++i]
-                  : word.substr(std::min(word.size(), flag.size() + 1)),
-          options));
-    } else if (absl::StartsWith(word, "-")) {
-      status.Update(Error(EINVAL, "unknown flag ", Quote(word)));
-    } else if (options.scenario.empty()) {
-      options.scenario = word;
-    } else {
-      status.Update(
-          Error(EINVAL, "give one scenario; ", Quote(word), " is a second"));
-    }
-  }
-  if (instead) {
-    options.action = *instead;
+  CommandLine line({words.begin(), words.end()});
+  options.json = line.Flag("--json");
+  if (const bool help = line.WantsHelp(); help || line.Flag("--version")) {
+    options.action = help ? Action::kHelp : Action::kVersion;
     return absl::OkStatus();
+  }
+  options.only_case = line.Text("--case");
+  options.faults = absl::StrJoin(line.Texts("--fault"), ",");
+  options.json_file = line.Text("--json-file").value_or("");
+  options.html_file = line.Text("--html").value_or("");
+  const std::optional<std::string> seed = line.Text("--seed");
+  if (line.Flag("--list")) options.action = Action::kList;
+  const std::vector<std::string> plain = line.Rest();
+
+  absl::Status status = line.Finish();
+  if (seed && !absl::SimpleAtoi(*seed, &options.seed.emplace())) {
+    status.Update(
+        Error(EINVAL, "--seed takes a whole number, not ", Quote(*seed)));
+  }
+  if (!plain.empty()) options.scenario = plain.front();
+  if (plain.size() > 1) {
+    status.Update(
+        Error(EINVAL, "give one scenario; ", Quote(plain[1]), " is a second"));
   }
   if (options.scenario.empty() == (options.action == Action::kRun)) {
     status.Update(Error(EINVAL, "give either a scenario or --list"));

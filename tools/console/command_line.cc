@@ -1,0 +1,113 @@
+#include "console/command_line.h"
+
+#include <algorithm>
+
+#include "absl/strings/cord.h"
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "control/quote.h"
+#include "fabric/quantity.h"
+
+namespace mrc {
+namespace {
+
+constexpr char kWrongCallMark[] = "mrc/wrong-call";
+
+bool IsFlag(const std::string& word) { return absl::StartsWith(word, "-"); }
+
+}  // namespace
+
+absl::Status AsWrongCall(absl::Status status) {
+  status.SetPayload(kWrongCallMark, absl::Cord());
+  return status;
+}
+
+bool IsWrongCall(const absl::Status& status) {
+  return status.GetPayload(kWrongCallMark).has_value();
+}
+
+bool CommandLine::Flag(const char* name) {
+  return std::erase(words_, name) != 0;
+}
+
+std::vector<std::string> CommandLine::Texts(const char* name,
+                                            const std::string& expected) {
+  const std::string joined = absl::StrCat(name, "=");
+  std::vector<std::string> values;
+  for (auto word = words_.begin(); word != words_.end();) {
+    const bool is_joined = absl::StartsWith(*word, joined);
+    if (!is_joined && *word != name) {
+      ++word;
+      continue;
+    }
+    const bool follows = !is_joined && word + 1 != words_.end() &&
+                         !absl::StartsWith(word[1], "--");
+    std::string value = follows     ? word[1]
+                        : is_joined ? word->substr(joined.size())
+                                    : "";
+    word = words_.erase(word, word + (follows ? 2 : 1));
+    if (value.empty()) {
+      status_.Update(WrongCall(name, " needs a value",
+                               expected.empty() ? "" : "; expected ",
+                               expected));
+    } else {
+      values.push_back(std::move(value));
+    }
+  }
+  return values;
+}
+
+std::optional<std::string> CommandLine::Text(const char* name,
+                                             const std::string& expected) {
+  const std::vector<std::string> values = Texts(name, expected);
+  if (values.size() > 1) status_.Update(WrongCall(name, " is given twice"));
+  if (values.empty()) return std::nullopt;
+  return values.front();
+}
+
+std::optional<int64_t> CommandLine::Number(const char* name, int64_t min,
+                                           int64_t max) {
+  const std::string expected = absl::StrCat("a number from ", min, " to ", max);
+  const std::optional<std::string> text = Text(name, expected);
+  if (!text) return std::nullopt;
+  if (int64_t value = 0;
+      absl::SimpleAtoi(*text, &value) && value >= min && value <= max)
+    return value;
+  Refuse(name, *text, expected);
+  return std::nullopt;
+}
+
+std::optional<Duration> CommandLine::Time(const char* name, Duration min,
+                                          Duration max) {
+  const std::string expected =
+      absl::StrCat("a time from ", min / 1us / 1e3, "ms to ", max / 1s, "s");
+  const std::optional<std::string> text = Text(name, expected);
+  if (!text) return std::nullopt;
+  std::optional<Duration> time = fabric::ParseTime(*text);
+  if (!time) time = fabric::ParseTime(*text + "s");
+  if (time && *time >= min && *time <= max) return time;
+  Refuse(name, *text, expected);
+  return std::nullopt;
+}
+
+void CommandLine::Refuse(const char* name, const std::string& value,
+                         const std::string& expected) {
+  status_.Update(
+      WrongCall(name, " is ", Quote(value), "; expected ", expected));
+}
+
+std::vector<std::string> CommandLine::Rest() {
+  const auto plain =
+      std::stable_partition(words_.begin(), words_.end(), IsFlag);
+  std::vector<std::string> rest(plain, words_.end());
+  words_.erase(plain, words_.end());
+  return rest;
+}
+
+absl::Status CommandLine::Finish() const {
+  if (!status_.ok() || words_.empty()) return status_;
+  return WrongCall(IsFlag(words_[0]) ? "unknown flag " : "unexpected ",
+                   Quote(words_[0]));
+}
+
+}  // namespace mrc

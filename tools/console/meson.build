@@ -1,0 +1,11 @@
+console_inc = include_directories('..')
+console_dep = declare_dependency(
+  include_directories: console_inc,
+  link_with: static_library(
+    'mrc_console',
+    'command_line.cc',
+    cpp_args: '-O0',
+    include_directories: console_inc,
+    dependencies: api_needs,
+  ),
+)
