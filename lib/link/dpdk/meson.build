@@ -14,6 +14,8 @@ dpdk_link_lib = static_library(
   'attachment.cc',
   'dma_table.cc',
   'dpdk_link.cc',
+  'dpdk_link_receive.cc',
+  'dpdk_link_send.cc',
   'eal.cc',
   'external_frames.cc',
   'interrupt_gate.cc',
