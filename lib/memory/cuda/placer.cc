@@ -19,6 +19,19 @@ constexpr size_t kFencedWord = 8;
 
 static_assert(Placer::kBatches <= Pipeline::kDepth);
 
+// A C++ fence orders memory only among CPUs. On Arm it does not reach the bus,
+// and on x86-64 it need not be an instruction that orders write-combining
+// loads.
+void FenceForDevices() {
+#if defined(__aarch64__)
+  asm volatile("dsb sy" ::: "memory");
+#elif defined(__x86_64__)
+  asm volatile("mfence" ::: "memory");
+#else
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+#endif
+}
+
 // How many of a fence's bytes come before its barrier.
 size_t BeforeBarrier(uint64_t address, size_t size) {
   return size - std::min(size, (address + size - 1) % kFencedWord + 1);
@@ -63,9 +76,9 @@ void Placer::WriteMapped(uint8_t* to, std::span<const uint8_t> payload,
 // pushes them ahead of it.
 void Placer::FlushMapped() {
   if (unflushed_ == nullptr) return;
-  std::atomic_thread_fence(std::memory_order_seq_cst);
+  FenceForDevices();
   [[maybe_unused]] const uint8_t byte = *std::exchange(unflushed_, nullptr);
-  std::atomic_thread_fence(std::memory_order_acquire);
+  FenceForDevices();
 }
 
 bool Placer::Stage(const Memory& memory, uint64_t offset,
