@@ -44,6 +44,17 @@ class GpuRegistration : public GpuTransfer {
   }
 };
 
+// In a process of its own, in which no test has loaded the driver yet.
+TEST(LateDriverDeathTest, IsFoundThoughAnEarlierRegistrationFoundNone) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  const auto look_load_look = [] {
+    if (cuda::Driver::OfProgram() || cuda::Driver::OfProgram()) _exit(1);
+    Cuda();
+    _exit(cuda::Driver::OfProgram() ? 0 : 2);
+  };
+  EXPECT_EXIT(look_load_look(), testing::ExitedWithCode(0), "");
+}
+
 TEST_F(GpuRegistration, TakesPartOfAnAllocationUnderAnyAddress) {
   const GpuBuffer buffer(kMiB);
   const auto mr = Own(ibv_reg_mr_iova(host_b_->pd.get(), buffer.data() + 13,

@@ -1,7 +1,9 @@
 #include "memory/cuda/driver.h"
 
 #include <dlfcn.h>
+#include <link.h>
 
+#include <atomic>
 #include <cerrno>
 
 #include "base/error.h"
@@ -31,6 +33,18 @@ absl::StatusOr<Driver> BindAll(void* library) {
                "; install a driver for CUDA 11 or later");
 }
 
+// How many libraries the process has ever loaded.
+uint64_t CountLoads() {
+  uint64_t loads = 0;
+  dl_iterate_phdr(
+      [](dl_phdr_info* info, size_t, void* out) {
+        *static_cast<uint64_t*>(out) = info->dlpi_adds;
+        return 1;
+      },
+      &loads);
+  return loads;
+}
+
 }  // namespace
 
 absl::StatusOr<Driver> Driver::Start() {
@@ -48,8 +62,15 @@ absl::StatusOr<Driver> Driver::Start() {
 }
 
 std::optional<Driver> Driver::OfProgram() {
+  // For a library that is not loaded, dlopen searches the file system.
+  static std::atomic<uint64_t> absent_at = 0;
+  const uint64_t loads = CountLoads();
+  if (loads == absent_at) return std::nullopt;
   void* library = dlopen(kLibrary, RTLD_LAZY | RTLD_NOLOAD);
-  if (library == nullptr) return std::nullopt;
+  if (library == nullptr) {
+    absent_at = loads;
+    return std::nullopt;
+  }
   const absl::StatusOr<Driver> driver = BindAll(library);
   if (!driver.ok()) return std::nullopt;
   return *driver;
