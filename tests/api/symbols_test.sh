@@ -34,7 +34,8 @@ expect_output 'SONAME +libmrc.so.1$' objdump -p "$1"
 
 real=$(ldd "$2" | awk '$1 == "libibverbs.so.1" { print $3 }')
 [[ -n $real ]] || fail 'libmrc-verbs does not depend on libibverbs'
-extra=$(comm -23 <(exports "$2") <(exports "$real"))
+# A private version differs between releases, so we must not name it.
+extra=$(comm -23 <(exports "$2") <(exports "$real" | sed 's/@*IBVERBS_PRIVATE_.*//' | sort))
 [[ -z $extra ]] || fail "libibverbs does not have: $extra"
 
 # Every function of verbs.h that takes an object that we make must be ours.
