@@ -8,15 +8,16 @@ rc_lib = static_library(
   dependencies: api_needs,
 )
 
-# We export only what this rdma-core has, since programs probe for symbols. The
-# second number of its version is that of its newest IBVERBS_1.N.
+# Programs probe for functions with dlvsym, so one that this rdma-core lacks is
+# exported without a version. The second number of rdma-core's version is that of
+# its newest IBVERBS_1.N.
 ibverbs_abi = ibverbs_dep.version().split('.')[1].to_int()
 newer_versions = []
 foreach abi, functions : {
   '15': 'ibv_alloc_dmah; ibv_reg_mr_ex;',
   '16': 'ibv_query_port_speed;',
-  '17': 'ibv_alloc_buf; ibv_reg_buf_mr;',
-  '18': '_ibv_query_comp_cntr_caps; ibv_create_comp_cntr; ibv_qp_attach_comp_cntr;',
+  '17': 'ibv_alloc_buf; ibv_free_buf; ibv_reg_buf_mr;',
+  '18': '_ibv_query_comp_cntr_caps; ibv_create_comp_cntr; ibv_export_buf_dmabuf_fd; ibv_qp_attach_comp_cntr;',
 }
   if ibverbs_abi >= abi.to_int()
     newer_versions += 'IBVERBS_1.@0@ { @1@ };'.format(abi, functions)
@@ -36,9 +37,9 @@ verbs_lib = shared_library(
   'qp.cc',
   'queries.cc',
   'regions.cc',
+  'regions_newer.cc',
   'request_builder.cc',
   'unsupported.cc',
-  cpp_args: '-DMRC_IBVERBS_ABI=@0@'.format(ibverbs_abi),
   link_with: [rc_lib, core_lib],
   dependencies: [api_needs, ibverbs_dep, dl_dep],
   link_args: [

@@ -27,29 +27,6 @@ ibv_mr* Register(ibv_pd* pd, void* address, size_t length, uint64_t iova,
   });
 }
 
-#if MRC_IBVERBS_ABI >= 15
-absl::StatusOr<api::MemoryRegion*> RegisterExtended(
-    api::ProtectionDomain& domain, const ibv_mr_init_attr& attr) {
-  constexpr uint64_t kIova = IBV_REG_MR_MASK_IOVA;
-  constexpr uint64_t kDmabuf =
-      kIova | IBV_REG_MR_MASK_FD | IBV_REG_MR_MASK_FD_OFFSET;
-  if (attr.comp_mask == kDmabuf) {
-    return api::MemoryRegion::RegisterDmabuf(
-        domain, attr.fd, attr.fd_offset, attr.length, attr.iova, attr.access);
-  }
-  if ((attr.comp_mask & ~kIova) != IBV_REG_MR_MASK_ADDR) {
-    return Error(EOPNOTSUPP,
-                 "comp_mask must name an address, with or without an iova, or "
-                 "else an fd, its offset and an iova");
-  }
-  const uint64_t iova = (attr.comp_mask & kIova) != 0
-                            ? attr.iova
-                            : reinterpret_cast<uintptr_t>(attr.addr);
-  return api::MemoryRegion::Register(domain, attr.addr, attr.length, iova,
-                                     attr.access);
-}
-#endif
-
 }  // namespace
 
 extern "C" {
@@ -98,15 +75,6 @@ ibv_mr* ibv_reg_dmabuf_mr(ibv_pd* pd, uint64_t offset, size_t length,
                                              iova, access);
   });
 }
-
-#if MRC_IBVERBS_ABI >= 15
-ibv_mr* ibv_reg_mr_ex(ibv_pd* pd, ibv_mr_init_attr* mr_init_attr) {
-  if (IsForeign(pd)) return MRC_REAL(ibv_reg_mr_ex)(pd, mr_init_attr);
-  return NullOnFailure<ibv_mr>(
-      __func__, {{"pd", Ours(pd)}, {"mr_init_attr", mr_init_attr}},
-      [&] { return RegisterExtended(*Ours(pd), *mr_init_attr); });
-}
-#endif
 
 int ibv_dereg_mr(ibv_mr* mr) {
   if (IsForeign(mr)) return MRC_REAL(ibv_dereg_mr)(mr);

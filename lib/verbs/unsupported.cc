@@ -7,6 +7,13 @@
 #include "api/verbs_objects.h"
 #include "verbs/forward.h"
 
+struct ibv_comp_cntr;
+struct ibv_comp_cntr_caps;
+struct ibv_comp_cntr_init_attr;
+struct ibv_dmah;
+struct ibv_dmah_init_attr;
+struct ibv_qp_attach_comp_cntr_attr;
+
 namespace mrc::verbs {
 namespace {
 
@@ -21,11 +28,13 @@ void Refuse(const char* function) {
 }  // namespace
 
 // The parameter called `object` decides whose call it is.
-#define MRC_UNSUPPORTED(Result, failure, name, parameters, ...)     \
-  extern "C" Result name parameters {                               \
-    if (api::IsForeign(object)) return MRC_REAL(name)(__VA_ARGS__); \
-    Refuse(#name);                                                  \
-    return failure;                                                 \
+#define MRC_UNSUPPORTED(Result, failure, name, parameters, ...) \
+  extern "C" Result name parameters {                           \
+    if (api::IsForeign(object) && MRC_REAL(name) != nullptr) {  \
+      return MRC_REAL(name)(__VA_ARGS__);                       \
+    }                                                           \
+    Refuse(#name);                                              \
+    return failure;                                             \
   }
 
 // clang-format off
@@ -72,22 +81,11 @@ MRC_UNSUPPORTED(ibv_dm*, nullptr, ibv_import_dm,
 MRC_UNSUPPORTED(void, void(), ibv_unimport_pd, (ibv_pd* object), object)
 MRC_UNSUPPORTED(void, void(), ibv_unimport_mr, (ibv_mr* object), object)
 
-#if MRC_IBVERBS_ABI >= 15
+// Newer than the oldest rdma-core that we build with.
 MRC_UNSUPPORTED(ibv_dmah*, nullptr, ibv_alloc_dmah,
     (ibv_context* object, ibv_dmah_init_attr* attr), object, attr)
-#endif
-#if MRC_IBVERBS_ABI >= 16
 MRC_UNSUPPORTED(int, EOPNOTSUPP, ibv_query_port_speed,
     (ibv_context* object, uint32_t port, uint64_t* speed), object, port, speed)
-#endif
-#if MRC_IBVERBS_ABI >= 17
-MRC_UNSUPPORTED(void*, nullptr, ibv_alloc_buf,
-    (ibv_pd* object, size_t size, ibv_buf** buffer), object, size, buffer)
-MRC_UNSUPPORTED(ibv_mr*, nullptr, ibv_reg_buf_mr,
-    (ibv_pd* object, ibv_buf* buffer, void* address, size_t length, int access),
-    object, buffer, address, length, access)
-#endif
-#if MRC_IBVERBS_ABI >= 18
 MRC_UNSUPPORTED(int, EOPNOTSUPP, _ibv_query_comp_cntr_caps,
     (ibv_context* object, ibv_comp_cntr_caps* caps, size_t size),
     object, caps, size)
@@ -97,7 +95,6 @@ MRC_UNSUPPORTED(int, EOPNOTSUPP, ibv_qp_attach_comp_cntr,
     (ibv_qp* object, ibv_comp_cntr* counter,
      ibv_qp_attach_comp_cntr_attr* attr),
     object, counter, attr)
-#endif
 // clang-format on
 
 }  // namespace mrc::verbs

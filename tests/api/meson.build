@@ -16,6 +16,7 @@ test(
     'threads_test.cc',
     'verbs_test.cc',
     verbs_api_tests,
+    include_directories: lib_inc,
     dependencies: api_rig_dep,
   ),
   timeout: 300,

@@ -1,6 +1,6 @@
 # These are compiled into engine_test and api_test, whose fixtures they use.
 rc_layer_tests = files('rc_layer_test.cc', 'rc_random_test.cc', 'reply_wait_test.cc')
-verbs_api_tests = files('cq_test.cc', 'qp_test.cc', 'verbs_end.cc')
+verbs_api_tests = files('cq_test.cc', 'qp_test.cc', 'regions_newer_test.cc', 'verbs_end.cc')
 
 test('mrc_run', find_program('run_test.sh'), args: [mrc_run, write_example], timeout: 120)
 by_handle = executable('by_handle', 'by_handle.c', dependencies: [ibverbs_dep, dl_dep])
