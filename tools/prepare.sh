@@ -9,7 +9,8 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit 1
 {
   library_packages=(libabsl-dev libisal-dev libtomlplusplus-dev libibverbs-dev
     libmnl-dev nlohmann-json3-dev libpcap-dev)
-  build_packages=(meson ninja-build pkg-config g++ libpmix-dev
+  # Without dpkg-dev, Meson installs in lib64/, where pkg-config does not look.
+  build_packages=(meson ninja-build pkg-config dpkg-dev g++ libpmix-dev
     "${library_packages[@]}")
   test_packages=(libdpdk-dev libgtest-dev libgmock-dev libbenchmark-dev
     zlib1g-dev ibverbs-utils perftest libgloo-dev jq binutils iproute2

@@ -24,7 +24,7 @@ verifies 500000 write_lat --self --use_cuda=0 -s 5000 -n 50
 # Only one end has a GPU, and the other must not wait for a byte to change.
 "$perf" -p 0 --use_cuda=0 >"$scratch/server" 2>&1 &
 server=$!
-trap 'kill "$server" 2>/dev/null; rm -rf "$scratch"' EXIT
+trap 'kill "$server" 2>/dev/null || true; rm -rf "$scratch"' EXIT
 until port=$(grep -soP 'port \K[0-9]+' "$scratch/server"); do
   kill -0 "$server" || fail "the server ended"
   sleep 0.05

@@ -8,7 +8,7 @@ run=$(realpath "$1") gloo=$(realpath "$2") lab=$(realpath "$3")
 export ASAN_OPTIONS=${ASAN_OPTIONS-}:detect_leaks=0
 cd "$scratch"
 
-trap '"$lab" down &>/dev/null; rm -rf "$scratch"' EXIT
+trap '"$lab" down &>/dev/null || true; rm -rf "$scratch"' EXIT
 trap 'exit 1' INT TERM HUP
 if ! output=$("$lab" up 2>&1); then
   [[ $output == *'lacks privilege'* ]] && skip "$output"
