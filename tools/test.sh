@@ -6,7 +6,7 @@
 #   --full        Also run the long suites, and lint every file.
 #   --sanitize    Build in build-sanitize/, with ASan and UBSan.
 #   --races       Build in build-races/, with ThreadSanitizer. Without a TEST,
-#                 run those of the APIs and the NCCL plugin, and the soaks.
+#                 run those that have threads.
 #   --build-only  Run nothing.
 #   -D...         Options for Meson, such as -Dwerror=true.
 #   TEST          Build and run only these of `meson test -C build --list`.
@@ -38,11 +38,14 @@ for argument in "$@"; do
       options+=(-Db_sanitize=thread -Db_lundef=false -Db_ndebug=false
         -Doptimization=1)
       test_options+=(--timeout-multiplier 5)
-      # Tests fork while a device has threads. In the two that are left out the
-      # child then starts threads too, which ThreadSanitizer cannot follow.
+      # Tests fork while a device has threads. In these three the child then
+      # starts threads too, which ThreadSanitizer cannot follow.
       export GTEST_FILTER='-*.AChildForkedDuring*:*.APortThatAnotherProcess*'
+      GTEST_FILTER+=':*.AControllerKilled*'
       # Its shadow multiplies the memory that these take.
       GTEST_FILTER+=':*.TheLargestSend*:LimitsTest.Qps*'
+      # It cannot see how DPDK's own rings and threads synchronise.
+      GTEST_FILTER+=':*Dpdk*:*Memif*'
       export TSAN_OPTIONS=halt_on_error=1:die_after_fork=0
       ;;
     -D*) options+=("$argument") ;;
@@ -52,7 +55,7 @@ for argument in "$@"; do
   esac
 done
 if [[ $folder == build-races ]] && ((${#tests[@]} == 0)); then
-  tests=(api ctl_api cuda_api nccl soak_local soak_udp)
+  tests=(link packet api ctl_api cuda_api nccl mrc_perf soak_local soak_udp)
 fi
 $full || ((${#tests[@]})) || test_options+=(--no-suite long)
 

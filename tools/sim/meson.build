@@ -41,4 +41,11 @@ sim_program_lib = static_library(
 )
 sim_program_dep = declare_dependency(link_with: sim_program_lib, dependencies: [sim_dep, control_dep])
 
-mrc_sim = executable('mrc_sim', 'program/main.cc', cpp_args: '-O0', dependencies: sim_program_dep, install: true)
+mrc_sim = executable(
+  'mrc_sim',
+  'program/main.cc',
+  cpp_args: '-O0',
+  dependencies: sim_program_dep,
+  link_depends: scenario_files,
+  install: true,
+)

@@ -13,6 +13,7 @@ quick_scenarios = [
 long_scenarios = ['full-fabric', 'permutation', 'ring', 't1-outage']
 
 scenario_folder = get_option('datadir') / 'mrc/scenarios'
+scenario_files = []
 foreach name : quick_scenarios + long_scenarios
-  configure_file(input: name + '.toml', output: name + '.toml', copy: true, install_dir: scenario_folder)
+  scenario_files += import('fs').copyfile(name + '.toml', install: true, install_dir: scenario_folder)
 endforeach
