@@ -99,7 +99,10 @@ void EnginePair::SendForgery(int end) {
   const auto recent = [&](const End& sender) {
     return sender.last_sent[(sender.sent - 1 - choices_.Below(8)) % 8];
   };
-  const int kind = choices_.Below(3);
+  const uint8_t choice = choices_.Byte();
+  const int kind = choice % 3;
+  // At times it is not from the peer.
+  const IpAddress& source = (choice >= 224 ? from : to).connect.peer;
   wire::Packet packet =
       kind == 0   ? ChooseReply(choices_, recent(to))
       : kind == 1 ? recent(from)
@@ -113,7 +116,7 @@ void EnginePair::SendForgery(int end) {
                             : to.watched->qp().qpn();
   const PlaneId plane(choices_.Below(sim_.config().settings.plan.planes));
   Bytes frame = Forge(choices_,
-                      {{to.connect.peer, from.connect.peer},
+                      {{source, from.connect.peer},
                        {plane, packet.udp_port, packet.flow_label},
                        wire::TrafficClass::Of(0, wire::Ecn::kCapable)},
                       packet);
