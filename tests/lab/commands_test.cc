@@ -58,6 +58,7 @@ TEST(CommandLine, AWrongCallNamesWhatWasExpected) {
            {"up --hosts 33", "a number from 1 to 32"},
            {"up 4", "unexpected \"4\""},
            {"down --hosts 2", "only `up` takes"},
+           {"--hosts 2 exec host0 ls -l", "only `up` takes"},
            {"exec host0", "a host and a command"},
            {"fault ,", "expected a fault"},
            {"fault plane3:gone", "expected a kind"}}) {

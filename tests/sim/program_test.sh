@@ -36,6 +36,9 @@ exits 2 'a scenario or --list'
 exits 2 'mrc_sim --list names' no-such
 exits 2 'unknown flag' pair --sead 3
 exits 2 '--html needs a value' pair --html --json
+exits 2 '--html needs a value' pair --html --case default stray.html
+exits 2 "a file's name" pair --html ''
+exits 2 'given twice' pair --seed 1 --seed 2
 exits 2 'whole number' pair --seed=-1
 exits 2 'the cases are link, t1, t0' silent --case t2
 exits 2 'hosts are numbered 0 to 63' pair --fault plane0/host64:down

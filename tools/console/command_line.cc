@@ -1,6 +1,6 @@
 #include "console/command_line.h"
 
-#include <algorithm>
+#include <utility>
 
 #include "absl/strings/cord.h"
 #include "absl/strings/match.h"
@@ -27,32 +27,34 @@ bool IsWrongCall(const absl::Status& status) {
 }
 
 bool CommandLine::Flag(const char* name) {
-  return std::erase(words_, name) != 0;
+  bool found = false;
+  for (std::optional<std::string>& word : words_) {
+    if (word != name) continue;
+    word.reset();
+    found = true;
+  }
+  return found;
 }
 
 std::vector<std::string> CommandLine::Texts(const char* name,
                                             const std::string& expected) {
   const std::string joined = absl::StrCat(name, "=");
   std::vector<std::string> values;
-  for (auto word = words_.begin(); word != words_.end();) {
-    const bool is_joined = absl::StartsWith(*word, joined);
-    if (!is_joined && *word != name) {
-      ++word;
+  for (auto at = words_.begin(); at != words_.end(); ++at) {
+    const std::string word = at->value_or("");
+    if (absl::StartsWith(word, joined)) {
+      values.push_back(word.substr(joined.size()));
+    } else if (word != name) {
       continue;
-    }
-    const bool follows = !is_joined && word + 1 != words_.end() &&
-                         !absl::StartsWith(word[1], "--");
-    std::string value = follows     ? word[1]
-                        : is_joined ? word->substr(joined.size())
-                                    : "";
-    word = words_.erase(word, word + (follows ? 2 : 1));
-    if (value.empty()) {
+    } else if (at + 1 == words_.end() ||
+               absl::StartsWith(at[1].value_or("--"), "--")) {
       status_.Update(WrongCall(name, " needs a value",
                                expected.empty() ? "" : "; expected ",
                                expected));
     } else {
-      values.push_back(std::move(value));
+      values.push_back(std::exchange(at[1], std::nullopt).value_or(""));
     }
+    at->reset();
   }
   return values;
 }
@@ -97,17 +99,23 @@ void CommandLine::Refuse(const char* name, const std::string& value,
 }
 
 std::vector<std::string> CommandLine::Rest() {
-  const auto plain =
-      std::stable_partition(words_.begin(), words_.end(), IsFlag);
-  std::vector<std::string> rest(plain, words_.end());
-  words_.erase(plain, words_.end());
+  std::vector<std::string> rest;
+  for (std::optional<std::string>& word : words_) {
+    if (!word || IsFlag(*word)) continue;
+    rest.push_back(*word);
+    word.reset();
+  }
   return rest;
 }
 
 absl::Status CommandLine::Finish() const {
-  if (!status_.ok() || words_.empty()) return status_;
-  return WrongCall(IsFlag(words_[0]) ? "unknown flag " : "unexpected ",
-                   Quote(words_[0]));
+  if (!status_.ok()) return status_;
+  for (const std::optional<std::string>& word : words_) {
+    if (!word) continue;
+    return WrongCall(IsFlag(*word) ? "unknown flag " : "unexpected ",
+                     Quote(*word));
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace mrc

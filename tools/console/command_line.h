@@ -7,7 +7,6 @@
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -24,12 +23,12 @@ absl::Status WrongCall(const Parts&... parts) {
   return AsWrongCall(Error(EINVAL, parts...));
 }
 
-// Each read removes its words, and gives nothing if the flag is absent or its
+// Each read uses up its words, and gives nothing if the flag is absent or its
 // value is wrong. A value follows its flag as the next word, or after `=`.
 class CommandLine {
  public:
-  explicit CommandLine(std::vector<std::string> words)
-      : words_(std::move(words)) {}
+  explicit CommandLine(const std::vector<std::string>& words)
+      : words_(words.begin(), words.end()) {}
 
   bool Flag(const char* name);
   bool WantsHelp() { return Flag("--help") || Flag("-h"); }
@@ -52,7 +51,8 @@ class CommandLine {
               const std::string& expected);
 
  private:
-  std::vector<std::string> words_;
+  // A word that is used up leaves a gap, so that its neighbours stay apart.
+  std::vector<std::optional<std::string>> words_;
   absl::Status status_;
 };
 

@@ -1,7 +1,6 @@
 #include "ctl/arguments.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
@@ -9,10 +8,8 @@
 
 namespace mrc::ctl {
 
-Arguments::Arguments(std::vector<std::string> words)
-    : CommandLine(std::move(words)),
-      json_(Flag("--json")),
-      device_(Text("--device")) {
+Arguments::Arguments(const std::vector<std::string>& words)
+    : CommandLine(words), json_(Flag("--json")), device_(Text("--device")) {
   const std::string expected =
       absl::StrCat("a number from 0 to ", HostDirectory::kMaxHosts - 1);
   for (const std::string& list : Texts("--host", expected)) {

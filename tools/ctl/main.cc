@@ -122,7 +122,7 @@ absl::Status Dispatch(const std::optional<std::string>& name,
 int main(int argc, char** argv) {
   std::vector<std::string> words(argv + 1, argv + argc);
   const std::optional<std::string> name = mrc::ctl::TakeCommand(words);
-  mrc::ctl::Arguments arguments(std::move(words));
+  mrc::ctl::Arguments arguments(words);
   const absl::Status status = mrc::ctl::Dispatch(name, arguments);
   if (status.ok()) return mrc::kSuccess;
   const mrc::ExitStatus exit_status =

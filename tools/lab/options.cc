@@ -23,6 +23,7 @@ size_t CountOwnWords(std::span<char*> line) {
   bool is_exec = false;
   for (size_t i = 0; i < line.size(); ++i) {
     const absl::string_view word = line[i];
+    if (word == "--hosts") ++i;
     if (absl::StartsWith(word, "-")) continue;
     if (is_exec) return i + 1;
     if (word != "exec") break;

@@ -71,13 +71,18 @@ absl::Status ParseOptions(std::span<char*> words, Options& options) {
   }
   options.only_case = line.Text("--case");
   options.faults = absl::StrJoin(line.Texts("--fault"), ",");
-  options.json_file = line.Text("--json-file").value_or("");
-  options.html_file = line.Text("--html").value_or("");
+  const std::optional<std::string> json_file = line.Text("--json-file");
+  const std::optional<std::string> html_file = line.Text("--html");
+  options.json_file = json_file.value_or("");
+  options.html_file = html_file.value_or("");
   const std::optional<std::string> seed = line.Text("--seed");
   if (line.Flag("--list")) options.action = Action::kList;
   const std::vector<std::string> plain = line.Rest();
 
   absl::Status status = line.Finish();
+  if (json_file == "" || html_file == "") {
+    status.Update(Error(EINVAL, "--html and --json-file need a file's name"));
+  }
   if (seed && !absl::SimpleAtoi(*seed, &options.seed.emplace())) {
     status.Update(
         Error(EINVAL, "--seed takes a whole number, not ", Quote(*seed)));
