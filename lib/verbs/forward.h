@@ -6,8 +6,6 @@
 #include <dlfcn.h>
 #include <infiniband/verbs.h>
 
-#include <cerrno>
-
 namespace mrc::verbs {
 
 // By handle, since RTLD_NEXT misses a libibverbs that was loaded before us.
@@ -15,14 +13,6 @@ namespace mrc::verbs {
 inline void* RealSymbol(const char* name) {
   static void* const library = dlopen("libibverbs.so.1", RTLD_LAZY);
   return dlsym(library, name);
-}
-
-// For a function that the installed libibverbs may be too old to have.
-template <typename Result, typename... Parameters>
-Result* CallIfThere(Result* (*function)(Parameters...), Parameters... values) {
-  if (function != nullptr) return function(values...);
-  errno = EOPNOTSUPP;
-  return nullptr;
 }
 
 }  // namespace mrc::verbs

@@ -8,27 +8,6 @@ rc_lib = static_library(
   dependencies: api_needs,
 )
 
-# Programs probe for functions with dlvsym, so one that this rdma-core lacks is
-# exported without a version. The second number of rdma-core's version is that of
-# its newest IBVERBS_1.N.
-ibverbs_abi = ibverbs_dep.version().split('.')[1].to_int()
-newer_versions = []
-foreach abi, functions : {
-  '15': 'ibv_alloc_dmah; ibv_reg_mr_ex;',
-  '16': 'ibv_query_port_speed;',
-  '17': 'ibv_alloc_buf; ibv_free_buf; ibv_reg_buf_mr;',
-  '18': '_ibv_query_comp_cntr_caps; ibv_create_comp_cntr; ibv_export_buf_dmabuf_fd; ibv_qp_attach_comp_cntr;',
-}
-  if ibverbs_abi >= abi.to_int()
-    newer_versions += 'IBVERBS_1.@0@ { @1@ };'.format(abi, functions)
-  endif
-endforeach
-verbs_map = configure_file(
-  input: 'libmrc-verbs.map',
-  output: 'libmrc-verbs.map',
-  configuration: {'NEWER_VERSIONS': '\n'.join(newer_versions)},
-)
-
 verbs_lib = shared_library(
   'mrc-verbs',
   'async_events.cc',
@@ -48,9 +27,9 @@ verbs_lib = shared_library(
     '-Wl,-z,nodelete',
     # It calls libibverbs only through dlsym, yet must depend on it.
     '-Wl,--push-state,--no-as-needed,-libverbs,--pop-state',
-    '-Wl,--version-script=' + meson.current_build_dir() / 'libmrc-verbs.map',
+    '-Wl,--version-script=' + meson.current_source_dir() / 'libmrc-verbs.map',
   ],
-  link_depends: verbs_map,
+  link_depends: 'libmrc-verbs.map',
   install: true,
   install_rpath: '$ORIGIN',
 )

@@ -246,6 +246,23 @@ int ibv_query_gid_type(ibv_context* context, uint8_t port_num,
       });
 }
 
+// In units of 100 Mb/s, or a byte in 80 ns. The installed libibverbs may be too
+// old to have it.
+int ibv_query_port_speed(ibv_context* context, uint32_t port_num,
+                         uint64_t* port_speed) {
+  if (IsForeign(context)) {
+    const auto real = MRC_REAL(ibv_query_port_speed);
+    return real != nullptr ? real(context, port_num, port_speed) : EOPNOTSUPP;
+  }
+  return api::ErrnoOnFailure(
+      __func__, {{"context", Ours(context)}, {"port_speed", port_speed}}, [&] {
+        const Device& device = Ours(context)->device();
+        *port_speed = static_cast<uint64_t>(device.info().rate.BytesIn(80ns) /
+                                            device.info().planes);
+        return api::CheckPort(device, port_num);
+      });
+}
+
 int ibv_query_pkey(ibv_context* context, uint8_t port_num, int index,
                    __be16* pkey) {
   if (IsForeign(context)) {

@@ -1,3 +1,6 @@
+// If the installed libibverbs is too old to have one of these, it is done here
+// with older calls, for other providers' devices too.
+
 #include "verbs/regions_newer.h"
 
 #include <sys/mman.h>
@@ -14,7 +17,6 @@ namespace {
 using api::IsForeign;
 using api::MinusOneOnFailure;
 using api::NullOnFailure;
-using api::Ours;
 
 struct Buffer {
   const ibv_pd* domain;
@@ -37,13 +39,11 @@ bool NamesOurBuffer(const RegionAttributes* attr) {
          OurBuffer(attr->buffer) != nullptr;
 }
 
-absl::Status WrongDomain() {
-  return Error(EINVAL, "buf must come from ibv_alloc_buf with the same pd");
-}
-
-absl::Status CheckBuffer(const ibv_pd& domain, const RegionAttributes& attr) {
+absl::Status CheckBuffer(const ibv_pd* pd, const RegionAttributes& attr) {
   const Buffer* buffer = OurBuffer(attr.buffer);
-  if (buffer == nullptr || buffer->domain != &domain) return WrongDomain();
+  if (buffer == nullptr || buffer->domain != pd) {
+    return Error(EINVAL, "buf must come from ibv_alloc_buf with the same pd");
+  }
   const uintptr_t offset = reinterpret_cast<uintptr_t>(attr.address) -
                            reinterpret_cast<uintptr_t>(buffer->address);
   if (offset > buffer->size || attr.length > buffer->size - offset) {
@@ -53,39 +53,32 @@ absl::Status CheckBuffer(const ibv_pd& domain, const RegionAttributes& attr) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<api::MemoryRegion*> RegisterExtended(
-    api::ProtectionDomain& domain, const RegionAttributes& attr) {
+absl::Status CheckAttributes(const ibv_pd* pd, const RegionAttributes& attr) {
   using Attr = RegionAttributes;
-  if (attr.mask == (Attr::kIova | Attr::kFd | Attr::kFdOffset)) {
-    return api::MemoryRegion::RegisterDmabuf(
-        domain, attr.fd, attr.fd_offset, attr.length, attr.iova, attr.access);
-  }
-  if ((attr.mask & ~(Attr::kIova | Attr::kBuffer)) != Attr::kAddress) {
+  if (attr.mask != (Attr::kIova | Attr::kFd | Attr::kFdOffset) &&
+      (attr.mask & ~(Attr::kIova | Attr::kBuffer)) != Attr::kAddress) {
     return Error(EOPNOTSUPP,
                  "comp_mask must name an address, with or without an iova and "
                  "a buf, or else an fd, its offset and an iova");
   }
-  if ((attr.mask & Attr::kBuffer) != 0) {
-    if (absl::Status status = CheckBuffer(domain, attr); !status.ok()) {
-      return status;
-    }
-  }
-  const uint64_t iova = (attr.mask & Attr::kIova) != 0
-                            ? attr.iova
-                            : reinterpret_cast<uintptr_t>(attr.address);
-  return api::MemoryRegion::Register(domain, attr.address, attr.length, iova,
-                                     attr.access);
+  return (attr.mask & Attr::kBuffer) != 0 ? CheckBuffer(pd, attr)
+                                          : absl::OkStatus();
 }
 
 ibv_mr* RegisterAs(const char* function, ibv_pd* pd,
                    const RegionAttributes* attr) {
-  if (IsForeign(pd)) {
-    api::ErrnoOnFailure(function, {}, WrongDomain);
+  if (api::ErrnoOnFailure(function, {{"pd", pd}, {"mr_init_attr", attr}},
+                          [&] { return CheckAttributes(pd, *attr); }) != 0) {
     return nullptr;
   }
-  return NullOnFailure<ibv_mr>(
-      function, {{"pd", Ours(pd)}, {"mr_init_attr", attr}},
-      [&] { return RegisterExtended(*Ours(pd), *attr); });
+  const uint64_t iova = (attr->mask & RegionAttributes::kIova) != 0
+                            ? attr->iova
+                            : reinterpret_cast<uintptr_t>(attr->address);
+  if ((attr->mask & RegionAttributes::kFd) != 0) {
+    return ibv_reg_dmabuf_mr(pd, attr->fd_offset, attr->length, iova, attr->fd,
+                             attr->access);
+  }
+  return ibv_reg_mr_iova2(pd, attr->address, attr->length, iova, attr->access);
 }
 
 }  // namespace
@@ -95,16 +88,18 @@ extern "C" {
 ibv_mr* ibv_reg_mr_ex(ibv_pd* pd, ibv_mr_init_attr* mr_init_attr) {
   const auto* attr = reinterpret_cast<const RegionAttributes*>(mr_init_attr);
   if (IsForeign(pd) && !NamesOurBuffer(attr)) {
-    return CallIfThere(MRC_REAL(ibv_reg_mr_ex), pd, mr_init_attr);
+    if (const auto real = MRC_REAL(ibv_reg_mr_ex))
+      return real(pd, mr_init_attr);
   }
   return RegisterAs(__func__, pd, attr);
 }
 
 void* ibv_alloc_buf(ibv_pd* pd, size_t size, ibv_buf** buf) {
-  if (IsForeign(pd)) return CallIfThere(MRC_REAL(ibv_alloc_buf), pd, size, buf);
+  if (IsForeign(pd)) {
+    if (const auto real = MRC_REAL(ibv_alloc_buf)) return real(pd, size, buf);
+  }
   return NullOnFailure<void>(
-      __func__, {{"pd", Ours(pd)}, {"buf", buf}},
-      [&]() -> absl::StatusOr<void*> {
+      __func__, {{"pd", pd}, {"buf", buf}}, [&]() -> absl::StatusOr<void*> {
         void* address = mmap(nullptr, size, PROT_READ | PROT_WRITE,
                              MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
         if (address == MAP_FAILED) {
@@ -127,7 +122,9 @@ void ibv_free_buf(ibv_buf* buf) {
 ibv_mr* ibv_reg_buf_mr(ibv_pd* pd, ibv_buf* buf, void* addr, size_t length,
                        int access) {
   if (IsForeign(pd) && OurBuffer(buf) == nullptr) {
-    return CallIfThere(MRC_REAL(ibv_reg_buf_mr), pd, buf, addr, length, access);
+    if (const auto real = MRC_REAL(ibv_reg_buf_mr)) {
+      return real(pd, buf, addr, length, access);
+    }
   }
   const RegionAttributes attr{
       .length = length,
@@ -140,10 +137,10 @@ ibv_mr* ibv_reg_buf_mr(ibv_pd* pd, ibv_buf* buf, void* addr, size_t length,
 
 int ibv_export_buf_dmabuf_fd(ibv_buf* buf) {
   if (buf != nullptr && OurBuffer(buf) == nullptr) {
-    return MRC_REAL(ibv_export_buf_dmabuf_fd)(buf);
+    if (const auto real = MRC_REAL(ibv_export_buf_dmabuf_fd)) return real(buf);
   }
   return MinusOneOnFailure(__func__, {{"buf", buf}}, [] {
-    return Error(ENODATA, "the buffer is ordinary memory, not a dma-buf");
+    return Error(ENODATA, "the buffer has no dma-buf to export");
   });
 }
 

@@ -84,11 +84,6 @@ MRC_UNSUPPORTED(void, void(), ibv_unimport_mr, (ibv_mr* object), object)
 // Newer than the oldest rdma-core that we build with.
 MRC_UNSUPPORTED(ibv_dmah*, nullptr, ibv_alloc_dmah,
     (ibv_context* object, ibv_dmah_init_attr* attr), object, attr)
-MRC_UNSUPPORTED(int, EOPNOTSUPP, ibv_query_port_speed,
-    (ibv_context* object, uint32_t port, uint64_t* speed), object, port, speed)
-MRC_UNSUPPORTED(int, EOPNOTSUPP, _ibv_query_comp_cntr_caps,
-    (ibv_context* object, ibv_comp_cntr_caps* caps, size_t size),
-    object, caps, size)
 MRC_UNSUPPORTED(ibv_comp_cntr*, nullptr, ibv_create_comp_cntr,
     (ibv_context* object, ibv_comp_cntr_init_attr* attr), object, attr)
 MRC_UNSUPPORTED(int, EOPNOTSUPP, ibv_qp_attach_comp_cntr,
@@ -96,5 +91,14 @@ MRC_UNSUPPORTED(int, EOPNOTSUPP, ibv_qp_attach_comp_cntr,
      ibv_qp_attach_comp_cntr_attr* attr),
     object, counter, attr)
 // clang-format on
+
+// Only a question, so the answer is no error to log.
+extern "C" int _ibv_query_comp_cntr_caps(ibv_context* context,
+                                         ibv_comp_cntr_caps* caps,
+                                         size_t size) {
+  const auto real = MRC_REAL(_ibv_query_comp_cntr_caps);
+  return api::IsForeign(context) && real != nullptr ? real(context, caps, size)
+                                                    : EOPNOTSUPP;
+}
 
 }  // namespace mrc::verbs

@@ -20,4 +20,4 @@ echo 'IBVERBS_1.16 { ibv_query_port_speed; }; IBVERBS_PRIVATE_999 { ibv_query_gi
 "${CC:-cc}" -DLIBRARY -shared -fPIC "$later" -Wl,--version-script="$scratch/later.map" \
   -o "$scratch/liblater.so"
 "${CC:-cc}" "$later" "$scratch/liblater.so" -libverbs -o "$scratch/later"
-expect_output 'RoCE v2: 1, speed: Operation not supported' "${preloaded[@]}" "$scratch/later"
+expect_output 'RoCE v2: 1, speed: 125$' "${preloaded[@]}" "$scratch/later"

@@ -34,8 +34,8 @@ expect_output 'SONAME +libmrc.so.1$' objdump -p "$1"
 
 real=$(ldd "$2" | awk '$1 == "libibverbs.so.1" { print $3 }')
 [[ -n $real ]] || fail 'libmrc-verbs does not depend on libibverbs'
-# Only what differs between releases of rdma-core may lack a version.
-differs='^_?ibv_(query_gid_type|alloc_dmah|reg_mr_ex|query_port_speed|\w+_(buf|comp_cntr)(_\w+)?)$'
+# The exceptions are what differs between releases of rdma-core.
+differs='^ibv_query_gid_type$|@@IBVERBS_1\.1[5-8]$'
 extra=$(comm -23 <(exports "$2" | grep -Ev "$differs") <(exports "$real"))
 [[ -z $extra ]] || fail "libibverbs does not have: $extra"
 

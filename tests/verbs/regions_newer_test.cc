@@ -9,14 +9,26 @@
 namespace mrc::test {
 namespace {
 
+// As rdma-core 65 has them, on a 64-bit machine.
+using verbs::RegionAttributes;
+static_assert(offsetof(RegionAttributes, access) == 8 &&
+              offsetof(RegionAttributes, mask) == 16 &&
+              offsetof(RegionAttributes, iova) == 24 &&
+              offsetof(RegionAttributes, address) == 32 &&
+              offsetof(RegionAttributes, fd) == 40 &&
+              offsetof(RegionAttributes, fd_offset) == 48 &&
+              offsetof(RegionAttributes, buffer) == 64);
+static_assert(RegionAttributes::kIova == 1 && RegionAttributes::kAddress == 2 &&
+              RegionAttributes::kFd == 4 && RegionAttributes::kFdOffset == 8 &&
+              RegionAttributes::kBuffer == 32);
+
 class VerbsBufferTest : public VerbsPairTest {
  protected:
   static constexpr size_t kSize = 10000;
-  using Attributes = verbs::RegionAttributes;
 
   ~VerbsBufferTest() override { ibv_free_buf(buffer_); }
 
-  ibv_mr* Register(Attributes attr) const {
+  ibv_mr* Register(RegionAttributes attr) const {
     return ibv_reg_mr_ex(pd_, reinterpret_cast<ibv_mr_init_attr*>(&attr));
   }
   // Writes 5 bytes there.
@@ -40,21 +52,22 @@ TEST_F(VerbsBufferTest, StartsAPageAndTakesWrites) {
       Own(ibv_reg_buf_mr(pd_, buffer_, bytes_ + 8, kSize - 8, kWritable));
   WriteTo(*mr, address + 8);
   EXPECT_STREQ(bytes_ + 8, "hello");
-  EXPECT_MINUS_ONE(ibv_export_buf_dmabuf_fd(buffer_), ENODATA, "ordinary");
+  EXPECT_MINUS_ONE(ibv_export_buf_dmabuf_fd(buffer_), ENODATA, "no dma-buf");
 }
 
 TEST_F(VerbsBufferTest, IsRegisteredUnderAnIovaByTheExtendedCall) {
-  const auto mr = Own(Register(
-      {.length = kSize,
-       .access = kWritable,
-       .mask = Attributes::kAddress | Attributes::kIova | Attributes::kBuffer,
-       .iova = 0x1000,
-       .address = bytes_,
-       .buffer = buffer_}));
+  const auto mr =
+      Own(Register({.length = kSize,
+                    .access = kWritable,
+                    .mask = RegionAttributes::kAddress |
+                            RegionAttributes::kIova | RegionAttributes::kBuffer,
+                    .iova = 0x1000,
+                    .address = bytes_,
+                    .buffer = buffer_}));
   WriteTo(*mr, 0x1010);
   EXPECT_STREQ(bytes_ + 16, "hello");
-  EXPECT_NULL(Register({.length = 1, .mask = Attributes::kFd}), EOPNOTSUPP,
-              "comp_mask");
+  EXPECT_NULL(Register({.length = 1, .mask = RegionAttributes::kFd}),
+              EOPNOTSUPP, "comp_mask");
 }
 
 TEST_F(VerbsBufferTest, RefusesAnotherDomainAndWhatLiesOutside) {

@@ -27,6 +27,18 @@ struct ibv_pd* ibv_alloc_pd(struct ibv_context* given) {
   return given == &context ? &pd : NULL;
 }
 
+/* It is too old for ibv_reg_mr_ex and ibv_alloc_buf. */
+struct ibv_mr* ibv_reg_mr_iova2(struct ibv_pd* given, void* addr, size_t length,
+                                uint64_t iova, unsigned access) {
+  static struct ibv_mr mr;
+  mr = (struct ibv_mr){.pd = given,
+                       .addr = addr,
+                       .length = length,
+                       .lkey = iova,
+                       .rkey = access};
+  return given == &pd ? &mr : NULL;
+}
+
 struct ibv_cq* ibv_create_cq(struct ibv_context* given, int cqe,
                              void* cq_context, struct ibv_comp_channel* channel,
                              int comp_vector) {

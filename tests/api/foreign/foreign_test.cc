@@ -2,6 +2,7 @@
 // place of libibverbs.
 
 #include "api/rig.h"
+#include "verbs/regions_newer.h"
 
 namespace mrc::test {
 namespace {
@@ -36,6 +37,28 @@ TEST_F(ForeignTest, CallsOnItsObjectsReachIt) {
   ibv_qp_attr attr = Change::To(IBV_QPS_SQD).verbs;
   EXPECT_EQ(ibv_modify_qp(qp, &attr, 77), 77);
   EXPECT_EQ(qp->state, IBV_QPS_SQD);
+}
+
+TEST_F(ForeignTest, CallsThatItsLibraryLacksAreDoneWithOlderOnes) {
+  ibv_pd* pd = ibv_alloc_pd(OpenDevice("nic0"));
+  ibv_buf* buffer = nullptr;
+  void* bytes = ibv_alloc_buf(pd, 100, &buffer);
+  const ibv_mr* mr = ibv_reg_buf_mr(pd, buffer, bytes, 90, 1);
+  ASSERT_NE(mr, nullptr);
+  EXPECT_EQ(std::tuple(mr->pd, mr->addr, mr->length),
+            std::tuple(pd, bytes, 90U));
+  ibv_free_buf(buffer);
+
+  verbs::RegionAttributes attr{
+      .length = 8, .access = 3, .iova = 77, .address = this};
+  attr.mask =
+      verbs::RegionAttributes::kAddress | verbs::RegionAttributes::kIova;
+  mr = ibv_reg_mr_ex(pd, reinterpret_cast<ibv_mr_init_attr*>(&attr));
+  ASSERT_NE(mr, nullptr);
+  EXPECT_EQ(std::pair(mr->lkey, mr->rkey), std::pair(77U, 3U));
+  // Any even address stands for a buffer of its own.
+  EXPECT_MINUS_ONE(ibv_export_buf_dmabuf_fd(reinterpret_cast<ibv_buf*>(pd)),
+                   ENODATA, "no dma-buf");
 }
 
 TEST_F(ForeignTest, ItHasNoMrc) {

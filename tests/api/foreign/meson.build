@@ -7,7 +7,7 @@ fake_libibverbs = shared_library(
 
 test(
   'api_foreign',
-  executable('api_foreign_test', 'foreign_test.cc', dependencies: api_rig_dep),
+  executable('api_foreign_test', 'foreign_test.cc', include_directories: lib_inc, dependencies: api_rig_dep),
   depends: fake_libibverbs,
   env: {'LD_LIBRARY_PATH': meson.current_build_dir()},
 )
