@@ -1,6 +1,6 @@
 #!/bin/bash
 # Usage: tools/bench.sh [PART...] [--link LINK] [--rounds N] [--seconds N]
-#                       [--stall-runs N] [--build FOLDER] [--json]
+#                       [--stall-runs N] [--distance NS] [--build FOLDER] [--json]
 #
 # Measures libmrc beside the limit of each link and beside other transports, and
 # shows each target as met or missed. Each end is a process on a core of its
@@ -21,6 +21,9 @@
 #   --rounds      Runs of each program, taken in turn (5).
 #   --seconds     The length of each of those runs (1).
 #   --stall-runs  Runs with a failing plane, and as many without (9).
+#   --distance    Keep only runs in which a cache line takes about this many
+#                 nanoseconds between the ends' CPUs. For virtual machines whose
+#                 CPUs move; each part shows the distances that it met.
 #   --build       Use the programs in this Meson build, as they are. Otherwise
 #                 missing packages are installed, and build/ is built.
 #   --json        Print JSON, with the figures of every run.
@@ -42,6 +45,7 @@ only_link=
 rounds=5
 seconds=1
 stall_runs=9
+distance=
 folder=
 json=false
 
@@ -63,7 +67,7 @@ while (($#)); do
       expect "$flag" "${1-}" 'local|dpdk|packet|udp' 'local, dpdk, packet or udp'
       only_link=$1
       ;;
-    --rounds | --seconds | --stall-runs)
+    --rounds | --seconds | --stall-runs | --distance)
       expect "$flag" "${1-}" '[1-9][0-9]{0,2}' 'a whole number from 1 to 999'
       name=${flag#--}
       printf -v "${name/-/_}" %s "$1"
@@ -94,6 +98,7 @@ if [[ -z $folder ]]; then
 fi
 
 source tools/bench/ends.sh
+source tools/bench/distance.sh
 source tools/bench/veths.sh
 source tools/bench/programs.sh
 
@@ -101,7 +106,7 @@ source tools/bench/programs.sh
 summarise() {
   jq -s -L tools/bench -f "tools/bench/parts/$part.jq" \
     --argjson rounds "$rounds" --argjson seconds "$seconds" \
-    --argjson stall_runs "$stall_runs" "$scratch/runs.json"
+    --argjson stall_runs "$stall_runs" "$scratch/runs.json" | add_distances
 }
 
 : >"$scratch/reports.json"
@@ -109,6 +114,7 @@ for part in "${parts[@]}"; do
   # shellcheck source=/dev/null
   source "tools/bench/parts/$part.sh"
   : >"$scratch/runs.json"
+  : >"$scratch/distances"
   "measure_$part"
   show_progress ''
   if [[ ! -s $scratch/runs.json ]]; then
@@ -120,6 +126,7 @@ for part in "${parts[@]}"; do
   $json || jq -r -L tools/bench 'include "report"; show' <<<"$report"
 done
 if $json; then
-  jq -s '(map(.figures) | add) + {targets: map(.targets[])}' \
+  jq -s '(map(.figures) | add)
+    + {distance_ns: (map(.distance_ns) | add), targets: map(.targets[])}' \
     "$scratch/reports.json"
 fi

@@ -6,13 +6,15 @@ bare_loop = executable(
   build_rpath: meson.project_build_root() / 'lib/link/dpdk',
 )
 test('bare_loop', find_program('bare_loop_test.sh'), args: bare_loop, is_parallel: false)
+core_distance = executable('core_distance', 'core_distance.cc', dependencies: link_dep)
+test('bench_distance', find_program('distance_test.sh'), args: core_distance)
 test('bench_report', find_program('report_test.sh'))
 test('stream_gap', find_program('stream_gap_test.sh'), suite: 'long')
 test(
   'bench',
   find_program('bench_test.sh'),
   args: meson.project_build_root(),
-  depends: [bare_loop, mrc_perf, mrc_run, get_variable('gloo_example', [])],
+  depends: [bare_loop, core_distance, mrc_perf, mrc_run, get_variable('gloo_example', [])],
   suite: 'long',
   is_parallel: false,
   timeout: 400,

@@ -47,7 +47,7 @@ measure_fault_stalls() {
   local -A fault=([fault]=blackhole [no_fault]=loss=0%)
   for ((i = 0; i < stall_runs; i++)); do
     for kind in fault no_fault; do
-      run_mrc_perf "$1" -s 64K -D "$(jq -n "$2 + 0.1")" \
+      steadily run_mrc_perf "$1" -s 64K -D "$(jq -n "$2 + 0.1")" \
         --fault "plane3:${fault[$kind]}@$2s"
       jq -e '.fault_stall_us > 0' "$scratch/result.json" >/dev/null ||
         fail "a transfer began after its fault. Try again on an idle machine."

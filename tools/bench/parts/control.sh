@@ -32,12 +32,12 @@ measure_control() {
     cp examples/local.toml "$scratch/local-$role.toml"
   done
   for ((i = 0; i < rounds; i++)); do
-    run_mrc_perf local -s 1M -D "$seconds"
+    steadily run_mrc_perf local -s 1M -D "$seconds"
     record kind=alone
 
     "$mrc_ctl" stat --interval 100ms >/dev/null &
     helper=$!
-    run_mrc_perf local -s 1M -D "$seconds"
+    steadily run_mrc_perf local -s 1M -D "$seconds"
     kill "$helper"
     wait "$helper"
     record kind=watched

@@ -51,7 +51,7 @@ scale() {
   done
   # One core for each end. With 16 threads, the buffers outgrow its cache.
   for count in 1 $most_engines; do
-    run_threads "$1" "$count" "${cpus[0]}" "${cpus[1]}"
+    steadily run_threads "$1" "$count" "${cpus[0]}" "${cpus[1]}"
     record link="$1" kind=one_core count="$count"
   done
 }

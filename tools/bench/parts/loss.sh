@@ -11,26 +11,26 @@ compare_loss() {
   for ((i = 0; i < rounds; i++)); do
     for program in $(wanted "${@:2}"); do
       local labels=(offloads="$offloads" program="$program")
-      run_stream "$program"
+      steadily run_stream "$program"
       record "${labels[@]}" kind=clean
 
       drop 'numgen random mod 100 > 99' "${planes[@]}"
-      run_stream "$program"
+      steadily run_stream "$program"
       (($(count dropped) == 0 && $(count passed) > 100)) ||
         fail "nftables did not pass all of $program."
       record "${labels[@]}" kind=network_no_loss
 
       drop 'numgen random mod 100 == 0' "${planes[@]}"
-      run_stream "$program"
+      steadily run_stream "$program"
       hit_transfer || fail "nftables dropped nothing of $program."
       drop
       record "${labels[@]}" kind=network_loss
 
       # With offloads the network drops whole bursts. --fault drops packets.
       if [[ $offloads == on && $program =~ ^(packet|udp)$ ]]; then
-        run_mrc_perf "$program" -s 1M -D "$seconds" --fault all:loss=0%
+        steadily run_mrc_perf "$program" -s 1M -D "$seconds" --fault all:loss=0%
         record "${labels[@]}" kind=fault_no_loss
-        run_mrc_perf "$program" -s 1M -D "$seconds" --fault all:loss=1%
+        steadily run_mrc_perf "$program" -s 1M -D "$seconds" --fault all:loss=1%
         record "${labels[@]}" kind=fault_loss
       fi
     done

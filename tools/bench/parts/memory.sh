@@ -6,11 +6,11 @@ measure_memory() {
   write_memory_devices
   for name in $(wanted local dpdk); do
     for ((i = 0; i < rounds; i++)); do
-      run_bare_loop "$name"
+      steadily run_bare_loop "$name"
       record link="$name" kind=bare
-      run_mrc_perf "$name" -s 1M -D "$seconds"
+      steadily run_mrc_perf "$name" -s 1M -D "$seconds"
       record link="$name" kind=clean
-      run_mrc_perf "$name" -s 1M -D "$seconds" --fault all:loss=1%
+      steadily run_mrc_perf "$name" -s 1M -D "$seconds" --fault all:loss=1%
       record link="$name" kind=lossy
     done
     # The fault is late, as memif ports take a while to connect.

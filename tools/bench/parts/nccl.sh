@@ -21,13 +21,13 @@ measure_nccl() {
     cp examples/local.toml "$scratch/local-$role.toml"
   done
   for ((i = 0; i < rounds; i++)); do
-    run_mrc_perf local -s 512K -D "$seconds"
+    steadily run_mrc_perf local -s 512K -D "$seconds"
     record program=mrc_perf
-    run_nccl_ranks stream-one-step
+    steadily run_nccl_ranks stream-one-step
     record program=plugin
-    run_mrc_perf local -s 4M -D "$seconds"
+    steadily run_mrc_perf local -s 4M -D "$seconds"
     record program=mrc_perf_4_mib
-    run_nccl_ranks stream
+    steadily run_nccl_ranks stream
     record program=plugin_4_mib
   done
 }

@@ -19,11 +19,11 @@ measure_qps() {
   write_memory_devices
   for name in $(wanted local dpdk); do
     for ((i = 0; i < rounds; i++)); do
-      run_many_qps "$name" 1 0
+      steadily run_many_qps "$name" 1 0
       record link="$name" kind=one
-      run_many_qps "$name" 1024 0
+      steadily run_many_qps "$name" 1024 0
       record link="$name" kind=busy
-      run_many_qps "$name" 1 16384
+      steadily run_many_qps "$name" 1 16384
       record link="$name" kind=idle
     done
   done

@@ -7,7 +7,7 @@ compare_rates() {
   set_veths "$1" "$2"
   for ((i = 0; i < rounds; i++)); do
     for program in $(wanted "${@:3}"); do
-      run_stream "$program"
+      steadily run_stream "$program"
       record mtu="$1" offloads="$2" program="$program"
     done
   done

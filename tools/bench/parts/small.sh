@@ -26,14 +26,14 @@ measure_small() {
   write_memory_devices
   for name in $(wanted local dpdk); do
     for ((i = 0; i < rounds; i++)); do
-      run_bare_loop "$name" --size 8
+      steadily run_bare_loop "$name" --size 8
       record link="$name" kind=bare_loop
       # The margin is for memif ports, which take a while to connect.
-      run_mrc_perf "$name" -s 8 -D "$seconds.6" -f 0.3
+      steadily run_mrc_perf "$name" -s 8 -D "$seconds.6" -f 0.3
       record link="$name" kind=mrc_perf
-      run_bare_ping "$name"
+      steadily run_bare_ping "$name"
       record link="$name" kind=bare_loop
-      run_write_lat "$name"
+      steadily run_write_lat "$name"
       record link="$name" kind=mrc_perf
     done
   done

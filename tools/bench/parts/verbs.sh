@@ -66,16 +66,16 @@ compare_on_local() {
   done
   for ((i = 0; i < rounds; i++)); do
     for kind in clean lossy; do
-      run_mrc_perf local -s 64K -D $((seconds + 1)) \
+      steadily run_mrc_perf local -s 64K -D $((seconds + 1)) \
         ${faults[$kind]:+--fault "${faults[$kind]}"}
       record program=mrc_perf link=local kind="$kind"
-      run_ib_write_bw "${faults[$kind]}"
+      steadily run_ib_write_bw "${faults[$kind]}"
       record program=ib_write_bw link=local kind="$kind"
-      run_gloo local "${faults[$kind]}"
+      steadily run_gloo local "${faults[$kind]}"
       record program=gloo link=local kind="$kind"
     done
     for program in ib_write_lat ib_send_lat; do
-      run_ib_latency "$program"
+      steadily run_ib_latency "$program"
       record program="$program" link=local kind=clean
     done
   done
@@ -86,10 +86,10 @@ compare_gloo_on_veths() {
   use_veths
   for ((i = 0; i < rounds; i++)); do
     for name in $(wanted packet udp tcp); do
-      run_gloo "$name"
+      steadily run_gloo "$name"
       record program=gloo link="$name" kind=clean
       drop 'numgen random mod 100 == 0' "${planes[@]}"
-      run_gloo "$name"
+      steadily run_gloo "$name"
       hit_transfer || fail "nftables dropped nothing of Gloo on $name."
       drop
       record program=gloo link="$name" kind=lossy
