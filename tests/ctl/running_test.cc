@@ -7,6 +7,7 @@
 #include <optional>
 #include <set>
 #include <sstream>
+#include <utility>
 
 #include "ctl/ctl_rig.h"
 
@@ -249,6 +250,7 @@ TEST_F(Running, AFullEventCqDropsAndCountsAndAnOldCallerGetsShortEvents) {
         0);
   }
   uint32_t raised = 4 * 32;
+  uint32_t heard_at_mark = 0;
   Await([&] {
     alignas(8) char bytes[2 * sizeof(mrc_ctl_ev_event)] = {};
     const int count = mrc_ctl_poll_ev_event(
@@ -260,9 +262,13 @@ TEST_F(Running, AFullEventCqDropsAndCountsAndAnOldCallerGetsShortEvents) {
       heard_of += 1 + event.drop_count;
       if (event.ev.port == 2) return true;
     }
-    if (count == 0 && raised == 4 * 32) {
+    // Port 2 marks the end. Its events too are dropped if earlier ones, still
+    // on their way, fill the queue again.
+    if (count == 0 && std::exchange(heard_at_mark, heard_of) != heard_of) {
+      Require(control_->SetPort(2, raised % 64 == 0
+                                       ? MRC_CTL_PORT_ADMIN_DISABLED
+                                       : MRC_CTL_PORT_ADMIN_ENABLED) == 0);
       raised += 32;
-      Require(control_->SetPort(2, MRC_CTL_PORT_ADMIN_DISABLED) == 0);
     }
     return false;
   });
