@@ -93,6 +93,7 @@ Instant Engine::NextDeadline() const {
 }
 
 void Engine::Send(std::span<wire::TxFrame> frames) {
+  context_.pending_placement.Finish();
   frames_sent_ += frames.size();
   link_.Send(frames, context_.now);
 }
@@ -147,6 +148,7 @@ size_t Engine::ReceiveBatch() {
       ++counters_[*counter];
     }
   }
+  context_.pending_placement.Finish();
   link_.Release();
   return count;
 }
@@ -155,7 +157,11 @@ size_t Engine::ReceiveBatch() {
 [[gnu::always_inline]] inline std::optional<EngineCounter> Engine::Accept(
     const wire::RxFrame& frame) {
   const wire::Packet& packet = packet_;
-  switch (wire::Parse(frame, parse_options_, packet_)) {
+  PendingPlacement& previous = context_.pending_placement;
+  const wire::ParseResult result =
+      wire::Parse(frame, parse_options_, packet_, previous.body());
+  previous.Finish();
+  switch (result) {
     case wire::ParseResult::kOk:
       break;
     case wire::ParseResult::kNotMrc:

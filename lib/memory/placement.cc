@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstring>
+#include <utility>
 
 namespace mrc {
 namespace {
@@ -29,14 +30,26 @@ void CopyAscending(uint8_t* to, const uint8_t* from, size_t size) {
 }  // namespace
 
 void Place(uint8_t* to, const uint8_t* from, size_t size) {
-  const size_t body = size > kSmall ? size - kTail : 0;
-  if (body != 0) {
-    // Or the tail would miss the cache alone, with every later store behind it.
-    __builtin_prefetch(to + size - 1, 1);
-    std::atomic_thread_fence(std::memory_order_release);
-    std::memcpy(to, from, body);
+  PendingPlacement placement;
+  placement.Begin(to, from, size);
+  placement.Finish();
+}
+
+void PendingPlacement::Begin(uint8_t* to, const uint8_t* from, size_t size) {
+  if (size <= kSmall) {
+    CopyAscending(to, from, size);
+    return;
   }
-  CopyAscending(to + body, from + body, size - body);
+  // Or the tail would miss the cache alone, with every later store behind it.
+  __builtin_prefetch(to + size - 1, 1);
+  std::atomic_thread_fence(std::memory_order_release);
+  body_ = {to, from, size - kTail};
+}
+
+void PendingPlacement::FinishPending() {
+  const auto [to, from, size] = std::exchange(body_, {});
+  std::memcpy(to, from, size);
+  CopyAscending(to + size, from + size, kTail);
 }
 
 }  // namespace mrc

@@ -8,6 +8,7 @@
 #include <span>
 
 #include "memory/region.h"
+#include "wire/side_copy.h"
 
 namespace mrc {
 
@@ -15,6 +16,22 @@ namespace mrc {
 // placed before is visible first. A small payload, and the last 64 bytes of a
 // large one, become visible last and in ascending order.
 void Place(uint8_t* to, const uint8_t* from, size_t size);
+
+// One Place, put off so that the next frame's CRC can do most of it.
+class PendingPlacement {
+ public:
+  // Requires that none is pending. `from` must last until Finish.
+  void Begin(uint8_t* to, const uint8_t* from, size_t size);
+  wire::SideCopy& body() { return body_; }
+  void Finish() {
+    if (body_.to != nullptr) FinishPending();
+  }
+
+ private:
+  void FinishPending();
+
+  wire::SideCopy body_;  // The tail follows it.
+};
 
 // Places into memory that the CPU cannot write at once, such as a GPU's.
 // Placements are numbered from 1, and finish in that order.

@@ -65,6 +65,8 @@ struct TransportContext {
   float receive_backlog = 0;
   uint64_t externals_released = 0;
 
+  // The engine finishes it before the next packet, and before any frame leaves.
+  PendingPlacement pending_placement;
   FrameBatch frames;
   uint64_t externals_sent = 0;
   Pool<PacketWindow::Chunk> record_pool;

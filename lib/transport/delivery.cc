@@ -110,6 +110,14 @@ Delivery::Outcome Delivery::TakePayload(const wire::Packet& packet) {
       !connection_.queues.ordered_placement || region->relaxed_ordering ||
       (packet.bth.psn == issued_ + 1 && (region->late || !PlacerIsBusy()));
   if (!in_turn) return Hold(packet);
+  // Only if this packet can lead to no other placement and no immediate.
+  if (!region->late && held_.empty() &&
+      first_immediate_ == immediates_.size() &&
+      !wire::HasImmediate(packet.bth.opcode)) {
+    context.pending_placement.Begin(region->At(write.address), packet.payload,
+                                    packet.payload_size);
+    return Outcome::kAccepted;
+  }
   return PlaceNow(*region, write.address, {packet.payload, packet.payload_size},
                   wire::EndsMessage(packet.bth.opcode))
              ? Outcome::kAccepted

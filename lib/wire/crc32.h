@@ -8,9 +8,14 @@
 #include <cstdint>
 #include <vector>
 
+#include "wire/side_copy.h"
+
 namespace mrc::wire {
 
 uint32_t Crc32(uint32_t crc, const uint8_t* data, size_t size);
+
+// The same, and does some of `side`, or none. That must not write to `data`.
+uint32_t Crc32(uint32_t crc, const uint8_t* data, size_t size, SideCopy& side);
 
 // Copies, and returns the CRC of what was stored. Each source byte is read
 // once, so the two agree even if another thread is writing the source.
@@ -20,9 +25,10 @@ uint32_t CopyAndCrc32(uint32_t crc, uint8_t* to, const uint8_t* from,
 struct CopyCrcKernel {
   const char* name;
   decltype(&CopyAndCrc32) run;
+  uint32_t (*run_beside)(uint32_t, const uint8_t*, size_t, SideCopy&) = nullptr;
 };
 
-// The kernels that this CPU can run. CopyAndCrc32 uses the first.
+// The kernels that this CPU can run. The functions above use the first.
 std::vector<CopyCrcKernel> CopyCrcKernels();
 
 }  // namespace mrc::wire

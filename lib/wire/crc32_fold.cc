@@ -40,6 +40,7 @@ Vector Fold(Vector v, Vector by) {
          _mm512_clmulepi64_epi128(v, by, 0x11);
 }
 #define MRC_FOLD_COPY FoldCopy512
+#define MRC_FOLD_BESIDE FoldBeside512
 #elif MRC_FOLD_BITS == 256
 using Vector = __m256i;
 Vector Widen(__m128i lane) { return _mm256_zextsi128_si256(lane); }
@@ -55,6 +56,7 @@ Vector Fold(Vector v, Vector by) {
          _mm256_clmulepi64_epi128(v, by, 0x11);
 }
 #define MRC_FOLD_COPY FoldCopy256
+#define MRC_FOLD_BESIDE FoldBeside256
 #else
 using Vector = __m128i;
 Vector Widen(__m128i lane) { return lane; }
@@ -69,6 +71,7 @@ Vector Fold(Vector v, Vector by) {
   return _mm_clmulepi64_si128(v, by, 0x00) ^ _mm_clmulepi64_si128(v, by, 0x11);
 }
 #define MRC_FOLD_COPY FoldCopy128
+#define MRC_FOLD_BESIDE FoldBeside128
 #endif
 
 constexpr size_t kWidth = sizeof(Vector);
@@ -83,30 +86,69 @@ Vector Copy(uint8_t* to, const uint8_t* from) {
   return v;
 }
 
-}  // namespace
+// Four vectors that together have the CRC of all that has been added. `read`
+// gives the vector at an offset.
+class Sum {
+ public:
+  template <typename Read>
+  Sum(uint32_t crc, const Read& read)
+      : a_(read(0) ^ Widen(_mm_cvtsi32_si128(static_cast<int>(~crc)))),
+        b_(read(kWidth)),
+        c_(read(2 * kWidth)),
+        d_(read(3 * kWidth)) {}
 
-uint32_t MRC_FOLD_COPY(uint32_t crc, uint8_t* to, const uint8_t* from,
-                       size_t size) {
-  Vector a = Copy(to, from) ^ Widen(_mm_cvtsi32_si128(static_cast<int>(~crc)));
-  Vector b = Copy(to + kWidth, from + kWidth);
-  Vector c = Copy(to + 2 * kWidth, from + 2 * kWidth);
-  Vector d = Copy(to + 3 * kWidth, from + 3 * kWidth);
-
-  const Vector by_stride = Repeat(Multipliers<kStride>());
-  for (size_t at = kStride; at < size; at += kStride) {
-    a = Fold(a, by_stride) ^ Copy(to + at, from + at);
-    b = Fold(b, by_stride) ^ Copy(to + at + kWidth, from + at + kWidth);
-    c = Fold(c, by_stride) ^ Copy(to + at + 2 * kWidth, from + at + 2 * kWidth);
-    d = Fold(d, by_stride) ^ Copy(to + at + 3 * kWidth, from + at + 3 * kWidth);
+  template <typename Read>
+  void Add(size_t at, size_t end, const Read& read) {
+    const Vector by_stride = Repeat(Multipliers<kStride>());
+    for (; at < end; at += kStride) {
+      a_ = Fold(a_, by_stride) ^ read(at);
+      b_ = Fold(b_, by_stride) ^ read(at + kWidth);
+      c_ = Fold(c_, by_stride) ^ read(at + 2 * kWidth);
+      d_ = Fold(d_, by_stride) ^ read(at + 3 * kWidth);
+    }
   }
 
-  // One vector remains that has the CRC of the whole.
-  uint8_t rest[kWidth];
-  Store(rest, Fold(a, Repeat(Multipliers<3 * kWidth>())) ^
-                  Fold(b, Repeat(Multipliers<2 * kWidth>())) ^
-                  Fold(c, Repeat(Multipliers<kWidth>())) ^ d);
-  static constexpr uint8_t kNoMask[kWidth] = {};
-  return ShortCrc32(~uint32_t{0}, rest, kNoMask, kWidth);
+  uint32_t Crc() const {
+    uint8_t rest[kWidth];
+    Store(rest, Fold(a_, Repeat(Multipliers<3 * kWidth>())) ^
+                    Fold(b_, Repeat(Multipliers<2 * kWidth>())) ^
+                    Fold(c_, Repeat(Multipliers<kWidth>())) ^ d_);
+    static constexpr uint8_t kNoMask[kWidth] = {};
+    return ShortCrc32(~uint32_t{0}, rest, kNoMask, kWidth);
+  }
+
+ private:
+  Vector a_, b_, c_, d_;
+};
+
+}  // namespace
+
+[[gnu::flatten]] uint32_t MRC_FOLD_COPY(uint32_t crc, uint8_t* to,
+                                        const uint8_t* from, size_t size) {
+  const auto copy = [=](size_t at) { return Copy(to + at, from + at); };
+  Sum sum(crc, copy);
+  sum.Add(kStride, size, copy);
+  return sum.Crc();
+}
+
+[[gnu::flatten]] uint32_t MRC_FOLD_BESIDE(uint32_t crc, const uint8_t* data,
+                                          size_t size, SideCopy& side) {
+  uint8_t* const to = side.to;
+  const uint8_t* const from = side.from;
+  const auto read = [=](size_t at) { return Load(data + at); };
+  const auto copy_and_read = [=](size_t at) {
+    Store(to + at, Load(from + at));
+    return Load(data + at);
+  };
+  const size_t both = side.size < size ? side.size / kStride * kStride : size;
+  side.to += both;
+  side.from += both;
+  side.size -= both;
+
+  Sum sum(crc, copy_and_read);
+  sum.Add(kStride, both, copy_and_read);
+  sum.Add(both, size, read);
+  return sum.Crc();
 }
 
 }  // namespace mrc::wire

@@ -61,11 +61,11 @@ uint32_t HeaderIcrc(const uint8_t* ip, size_t size) {
   return MaskThenCrc(ip, mask, size);
 }
 
-uint32_t Icrc(const uint8_t* ip, size_t size) {
+uint32_t Icrc(const uint8_t* ip, size_t size, SideCopy& side) {
   if (size <= kMaxHeaderSize) return HeaderIcrc(ip, size);
   // Splitting where the payload usually starts keeps its loads aligned.
   const size_t head = (IsIpv4(ip) ? kIpv4Size : kIpv6Size) + kPlainWriteHeaders;
-  return Crc32(HeaderIcrc(ip, head), ip + head, size - head);
+  return Crc32(HeaderIcrc(ip, head), ip + head, size - head, side);
 }
 
 }  // namespace mrc::wire

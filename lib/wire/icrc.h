@@ -6,6 +6,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "wire/side_copy.h"
+
 namespace mrc::wire {
 
 // The CRC of the `size` bytes at `ip`, with the fields that switches may change
@@ -14,7 +16,11 @@ namespace mrc::wire {
 uint32_t HeaderIcrc(const uint8_t* ip, size_t size);
 
 // The ICRC of a whole packet, from its inner IP header to its last pad byte.
-uint32_t Icrc(const uint8_t* ip, size_t size);
+uint32_t Icrc(const uint8_t* ip, size_t size, SideCopy& side);
+inline uint32_t Icrc(const uint8_t* ip, size_t size) {
+  SideCopy none;
+  return Icrc(ip, size, none);
+}
 
 }  // namespace mrc::wire
 

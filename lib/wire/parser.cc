@@ -102,11 +102,11 @@ size_t ReadEnvelope(const uint8_t* frame, const Layers& layers,
 // The headers run from the inner IP header to the end of the BTH, and the body
 // from there to the ICRC.
 bool HasRightIcrc(const uint8_t* ip, size_t headers_size, const uint8_t* body,
-                  size_t body_size) {
+                  size_t body_size, SideCopy& side) {
   const uint32_t icrc =
       body == ip + headers_size
-          ? Icrc(ip, headers_size + body_size)
-          : Crc32(HeaderIcrc(ip, headers_size), body, body_size);
+          ? Icrc(ip, headers_size + body_size, side)
+          : Crc32(HeaderIcrc(ip, headers_size), body, body_size, side);
   return icrc == le32toh(LoadRaw<uint32_t>(body + body_size));
 }
 
@@ -150,7 +150,8 @@ bool ReadWrite(const uint8_t* at, size_t size, Packet& packet) {
 }
 
 ParseResult ParseLayers(const RxFrame& frame, const Layers& layers,
-                        const ParseOptions& options, Packet& packet) {
+                        const ParseOptions& options, Packet& packet,
+                        SideCopy& side) {
   const uint8_t* data = frame.data;
   const uint16_t port = Load16(data + layers.udp + 2);
   if (port != options.udp_port && port != options.other_udp_port) {
@@ -181,7 +182,7 @@ ParseResult ParseLayers(const RxFrame& frame, const Layers& layers,
   }
   const size_t body_size = end - kIcrcSize - body;
   if (!frame.payload_absent &&
-      !HasRightIcrc(ip, body - layers.ip, body_at, body_size)) {
+      !HasRightIcrc(ip, body - layers.ip, body_at, body_size, side)) {
     return ParseResult::kBadIcrc;
   }
   if (IsWrite(packet.bth.opcode) ? !ReadWrite(body_at, body_size, packet)
@@ -198,22 +199,24 @@ ParseResult ParseLayers(const RxFrame& frame, const Layers& layers,
 }
 
 [[gnu::noinline, gnu::flatten]] ParseResult ParseAny(
-    const RxFrame& frame, const ParseOptions& options, Packet& packet) {
+    const RxFrame& frame, const ParseOptions& options, Packet& packet,
+    SideCopy& side) {
   Layers layers;
   const ParseResult found = FindLayers(frame.data, frame.size, layers);
-  return found == ParseResult::kOk ? ParseLayers(frame, layers, options, packet)
-                                   : found;
+  return found == ParseResult::kOk
+             ? ParseLayers(frame, layers, options, packet, side)
+             : found;
 }
 
 }  // namespace
 
 // With constant offsets the usual frame takes half the instructions.
 [[gnu::flatten]] ParseResult Parse(const RxFrame& frame,
-                                   const ParseOptions& options,
-                                   Packet& packet) {
+                                   const ParseOptions& options, Packet& packet,
+                                   SideCopy& side) {
   return HasUsualLayers(frame.data, frame.size)
-             ? ParseLayers(frame, kUsualLayers, options, packet)
-             : ParseAny(frame, options, packet);
+             ? ParseLayers(frame, kUsualLayers, options, packet, side)
+             : ParseAny(frame, options, packet, side);
 }
 
 std::optional<Qpn> PeekDestQpn(const uint8_t* frame, size_t size) {

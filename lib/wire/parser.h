@@ -8,6 +8,7 @@
 
 #include "base/address.h"
 #include "wire/frame.h"
+#include "wire/side_copy.h"
 
 namespace mrc::wire {
 
@@ -56,9 +57,14 @@ struct ParseOptions {
 };
 
 // Accepts any bytes. One VLAN tag, an outer IPv6 header and an SRH may each be
-// there or not.
+// there or not. Some of `side` may be done, whatever the result.
 ParseResult Parse(const RxFrame& frame, const ParseOptions& options,
-                  Packet& packet);
+                  Packet& packet, SideCopy& side);
+inline ParseResult Parse(const RxFrame& frame, const ParseOptions& options,
+                         Packet& packet) {
+  SideCopy none;
+  return Parse(frame, options, packet, none);
+}
 
 // For links that steer frames to engines. Checks nothing beyond finding a BTH.
 std::optional<Qpn> PeekDestQpn(const uint8_t* frame, size_t size);

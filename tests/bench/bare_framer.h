@@ -83,7 +83,8 @@ class BareFramer {
   }
 
   // Nothing, unless the ICRC is right.
-  std::optional<Write> Read(const wire::RxFrame& frame) const {
+  std::optional<Write> Read(const wire::RxFrame& frame,
+                            wire::SideCopy& side) const {
     if (frame.size < bth_offset_ + kHeaders + wire::kIcrcSize) {
       return std::nullopt;
     }
@@ -92,10 +93,10 @@ class BareFramer {
     const size_t head_size = body_offset - ip_offset_;
     const size_t body_size = frame.size - wire::kIcrcSize - body_offset;
     const uint8_t* body = frame.body != nullptr ? frame.body : ip + head_size;
-    const uint32_t icrc =
-        frame.body != nullptr
-            ? wire::Crc32(wire::HeaderIcrc(ip, head_size), body, body_size)
-            : wire::Icrc(ip, head_size + body_size);
+    const uint32_t icrc = frame.body != nullptr
+                              ? wire::Crc32(wire::HeaderIcrc(ip, head_size),
+                                            body, body_size, side)
+                              : wire::Icrc(ip, head_size + body_size, side);
     if (icrc != le32toh(wire::LoadRaw<uint32_t>(body + body_size))) {
       return std::nullopt;
     }

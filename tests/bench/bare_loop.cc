@@ -129,13 +129,22 @@ template <typename Visit>
 void BareLoop::Take(Instant now, const Visit& visit) {
   const size_t count = link_.Receive(rx_, now);
   if (count == 0) return;
+  wire::SideCopy verified;
+  const auto finish = [&] {
+    if (verified.size != 0)
+      std::memcpy(verified.to, verified.from, verified.size);
+    verified.size = 0;
+  };
   for (const wire::RxFrame& frame : std::span(rx_).first(count)) {
-    const std::optional<BareFramer::Write> write = framer_.Read(frame);
+    const std::optional<BareFramer::Write> write =
+        framer_.Read(frame, verified);
+    finish();
     if (!write || write->offset > kBufferSize - write->payload.size()) continue;
-    std::memcpy(destination_->bytes + write->offset, write->payload.data(),
-                write->payload.size());
+    verified = {destination_->bytes + write->offset, write->payload.data(),
+                write->payload.size()};
     visit(*write);
   }
+  finish();
   link_.Release();
 }
 

@@ -299,5 +299,63 @@ TEST_P(Delivery, RandomPacketsFromThePeerWriteNothingOutsideTheRegion) {
   }
 }
 
+// One payload is copied while the next frame's ICRC is checked.
+class Overlap : public ResponderTest {
+ protected:
+  static constexpr uint32_t kSize = 1024;
+
+  Overlap() { setup_.connect.mtu = kSize; }
+
+  // Each index has its own bytes, and all go to the front of the buffer.
+  wire::Packet Write(int index, uint32_t size = kSize) {
+    wire::Packet packet = Data(index);
+    packet.payload_size = packet.write.message_size = size;
+    packet.write.address = Buffer::address();
+    return packet;
+  }
+  void ExpectOnly(std::initializer_list<wire::Packet> writes) {
+    Bytes expected(buffer_->size(), kBlank);
+    for (const wire::Packet& write : writes) {
+      std::copy_n(write.payload, write.payload_size, expected.begin());
+    }
+    EXPECT_TRUE(buffer_->Read(0, buffer_->size()) == expected);
+  }
+};
+MRC_IN_BOTH_MODES(Overlap);
+
+TEST_P(Overlap, AnyFrameMayFollowAWrite) {
+  for (int follower = 0; follower < 4; ++follower) {
+    SCOPED_TRACE(follower);
+    Start();
+    Queue(Write(0));
+    Bytes frame = BytesOf(Frame(Write(1)));
+    frame[frame.size() / 2] ^= 1;
+    if (follower == 1) Queue(frame);
+    if (follower == 2) Queue(Bytes(2000, 0));
+    if (follower == 3) Queue(PacketOf(Opcode::kProbe));
+    Settle();
+    EXPECT_EQ(Count(EngineCounter::kBadIcrc), follower == 1 ? 1U : 0U);
+    ExpectOnly({Write(0)});
+  }
+}
+
+TEST_P(Overlap, ALaterWriteOfTheBatchWins) {
+  for (const uint32_t size : {8U, 257U, 700U, kSize}) {
+    SCOPED_TRACE(size);
+    Start();
+    Queue(Write(0));
+    Feed(Write(1, size));
+    ExpectOnly({Write(0), Write(1, size)});
+  }
+}
+
+TEST_P(Overlap, AHeldWriteWinsOverTheOneThatReleasesIt) {
+  setup_.queues.ordered_placement = true;
+  Start();
+  Queue(Write(1, 700));
+  Feed(Write(0));
+  ExpectOnly({Write(0), Write(1, 700)});
+}
+
 }  // namespace
 }  // namespace mrc::test

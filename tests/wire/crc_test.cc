@@ -107,5 +107,40 @@ TEST(CopyCrcKernels, CopyExactlyAndMatchZlibAtAnySizeAndAlignment) {
   }
 }
 
+TEST(CopyCrcKernels, CopyAPrefixOnTheSideAndMatchZlib) {
+  constexpr size_t kMargin = 128;
+  constexpr size_t kSizes[] = {0,   1,   63,  64,   255,  256,  257, 320,
+                               511, 512, 960, 1024, 4032, 4096, 4116};
+  const Bytes source = RandomBytes(5000, 2), summed = RandomBytes(5000, 4);
+  Random random(3);
+  for (const wire::CopyCrcKernel& kernel : wire::CopyCrcKernels()) {
+    for (const size_t size : kSizes) {
+      for (const size_t copy_size : kSizes) {
+        SCOPED_TRACE(testing::Message()
+                     << kernel.name << ' ' << size << ' ' << copy_size);
+        const uint8_t* data = summed.data() + random.Below(64);
+        const uint8_t* from = source.data() + random.Below(64);
+        const size_t offset = 1 + random.Below(64);
+        const auto start = static_cast<uint32_t>(random.Next());
+        Bytes out(copy_size + kMargin, 0xEE);
+        Bytes expected = out;
+        wire::SideCopy side{&out[offset], from, copy_size};
+        ASSERT_EQ(kernel.run_beside(start, data, size, side),
+                  crc32(start, data, size));
+
+        ASSERT_LE(side.size, copy_size);
+        const size_t done = copy_size - side.size;
+        EXPECT_EQ(side.to, &out[offset + done]);
+        EXPECT_EQ(side.from, from + done);
+        std::copy_n(from, done, &expected[offset]);
+        ASSERT_EQ(out, expected);
+        if (std::string_view(kernel.name).starts_with("fused")) {
+          EXPECT_GE(done, std::min(size, copy_size) / 256 * 256);
+        }
+      }
+    }
+  }
+}
+
 }  // namespace
 }  // namespace mrc::test
