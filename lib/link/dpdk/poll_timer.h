@@ -17,14 +17,14 @@ class PollTimer {
  public:
   static constexpr Duration kShortest = 10us;
   static constexpr Duration kLongest = 1ms;
-  static constexpr Duration kLongestWhenIdle = 8ms;
+  static constexpr Duration kLongestWhenIdle = 16ms;
 
   static Duration BackOff(Duration interval) {
     return std::clamp(interval + interval / 2, kShortest, kLongest);
   }
 
   // The sleep that follows one of `interval`, `quiet` after the last traffic. A
-  // wake-up can cost 30 us, so after a long silence it grows beyond kLongest.
+  // wake-up can cost 100 us, so after a long silence it grows beyond kLongest.
   static Duration After(Duration interval, Duration quiet) {
     return std::max(BackOff(interval), std::min(quiet / 16, kLongestWhenIdle));
   }

@@ -39,7 +39,7 @@ TEST(PollTimer, SleepsLongOnlyAfterALongSilence) {
   EXPECT_EQ(dpdk::PollTimer::After(10us, 20us), 15us);
   EXPECT_EQ(dpdk::PollTimer::After(1ms, 10ms), 1ms);
   EXPECT_EQ(dpdk::PollTimer::After(1ms, 48ms), 3ms);
-  EXPECT_EQ(dpdk::PollTimer::After(8ms, 60s), 8ms);
+  EXPECT_EQ(dpdk::PollTimer::After(16ms, 60s), 16ms);
 }
 
 TEST_F(DpdkDataPath, DescribesItsPorts) {
