@@ -19,7 +19,8 @@
 namespace mrc {
 
 // Three cursors follow one another. cack_psn has arrived; `issued` has been
-// handed to memory; `delivered` is visible there, and may be ACKed.
+// handed to memory; `delivered` is visible there, or is the context's pending
+// placement, and may be ACKed.
 class Delivery {
  public:
   // A request that ends the connection, once all before it are delivered.

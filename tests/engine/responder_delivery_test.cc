@@ -349,6 +349,40 @@ TEST_P(Overlap, ALaterWriteOfTheBatchWins) {
   }
 }
 
+// The replies fill a batch of frames, which leaves in the middle of a packet's
+// handling. Each probe moves that moment by one frame or two.
+TEST_P(Overlap, NoReplyLeavesBeforeTheBytesThatItReports) {
+  constexpr int kWrites = 24;
+  for (int probes = 0; probes < 4; ++probes) {
+    SCOPED_TRACE(probes);
+    Start();
+    const auto write = [&](int index) {
+      wire::Packet packet = Write(index);
+      packet.write.address += static_cast<uint64_t>(index) * kSize;
+      packet.bth.ack_request = true;
+      return packet;
+    };
+    int reported = -1;
+    sim_->host(0).core().link().Watch([&](const wire::TxFrame& frame) {
+      const Bytes bytes = BytesOf(frame);
+      wire::Packet sent;
+      ASSERT_EQ(ParseBytes(bytes, sent), wire::ParseResult::kOk);
+      if (sent.bth.opcode != Opcode::kSack) return;
+      reported = sent.sack.cack_psn - kFirst;
+      if (reported < 0) return;
+      const uint8_t* payload = write(reported).payload;
+      EXPECT_TRUE(buffer_->Read(size_t{kSize} * reported, kSize) ==
+                  Bytes(payload, payload + kSize))
+          << reported;
+    });
+    for (int i = 0; i < probes; ++i) Queue(PacketOf(Opcode::kProbe));
+    for (int i = 0; i < kWrites; ++i) Queue(write(i));
+    Settle();
+    EXPECT_EQ(reported, kWrites - 1);
+    sim_->host(0).core().link().Watch(nullptr);
+  }
+}
+
 TEST_P(Overlap, AHeldWriteWinsOverTheOneThatReleasesIt) {
   setup_.queues.ordered_placement = true;
   Start();

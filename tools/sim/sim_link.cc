@@ -47,6 +47,7 @@ Instant SimLink::NextRelease() const {
 
 void SimLink::Send(std::span<wire::TxFrame> frames, Instant now) {
   for (const wire::TxFrame& frame : frames) {
+    if (watcher_) watcher_(frame);
     Instant* left = frame.kind == wire::PayloadKind::kExternal
                         ? &departures_.emplace_back(refusing_ ? now : kNever)
                         : nullptr;
@@ -74,6 +75,10 @@ size_t SimLink::Receive(std::span<wire::RxFrame> frames, Instant /*now*/) {
 }
 
 void SimLink::Release() {
+  // A real link reuses its buffers, so whatever reads them now must go wrong.
+  for (Arrival& arrival : std::span(ring_).subspan(first_, lent_)) {
+    std::fill(arrival.bytes.begin(), arrival.bytes.end(), uint8_t{0xDB});
+  }
   first_ += std::exchange(lent_, 0);
   if (first_ < waiting()) return;
   std::swap_ranges(ring_.data() + first_, ring_.data() + end_, ring_.data());

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <functional>
 #include <list>
+#include <utility>
 #include <vector>
 
 #include "link/link.h"
@@ -25,6 +26,10 @@ class SimLink : public Link {
   void set_backlog(float backlog) { least_backlog_ = backlog; }
   // While refusing, the ports have no room and replies are dropped.
   void Refuse(bool refusing);
+  // Shows each frame as the engine hands it over, before any time passes.
+  void Watch(std::function<void(const wire::TxFrame&)> watcher) {
+    watcher_ = std::move(watcher);
+  }
 
   const LinkState& Poll(Instant now) override;
   void Send(std::span<wire::TxFrame> frames, Instant now) override;
@@ -44,6 +49,7 @@ class SimLink : public Link {
   Network& network_;
   const int host_;
   const std::function<void()> wake_;
+  std::function<void(const wire::TxFrame&)> watcher_;
 
   LinkState state_;
   // Frames wait from first_ to end_. The other entries keep their buffers.
