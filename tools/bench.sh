@@ -22,8 +22,9 @@
 #   --seconds     The length of each of those runs (1).
 #   --stall-runs  Runs with a failing plane, and as many without (9).
 #   --distance    Keep only runs in which a cache line takes about this many
-#                 nanoseconds between the ends' CPUs. For virtual machines whose
-#                 CPUs move; each part shows the distances that it met.
+#                 nanoseconds between the ends' CPUs, and wait up to 10 minutes
+#                 for each. For virtual machines whose CPUs move; the report shows
+#                 the distances that were met.
 #   --build       Use the programs in this Meson build, as they are. Otherwise
 #                 missing packages are installed, and build/ is built.
 #   --json        Print JSON, with the figures of every run.
@@ -127,6 +128,6 @@ for part in "${parts[@]}"; do
 done
 if $json; then
   jq -s '(map(.figures) | add)
-    + {distance_ns: (map(.distance_ns) | add), targets: map(.targets[])}' \
+    + {distance_ns: (map(.distance_ns) | add // {}), targets: map(.targets[])}' \
     "$scratch/reports.json"
 fi

@@ -30,14 +30,22 @@ expect() {
 }
 
 expect '' '60 70' 1 '60 to 70 ns apart.'
-expect '' '60 300' 1 \
-  '60 to 300 ns apart. THESE RUNS DO NOT COMPARE: choose a --distance.'
+warning='THESE RUNS DO NOT COMPARE: choose one of these as --distance.'
+expect '' '60 300' 1 "60 to 300 ns apart. $warning"
+expect 120 '65 235' 1 "65 to 235 ns apart. $warning"
+add_distances <<<'{}' |
+  jq -e '.distance_ns == {memory: {least: 65, most: 235, alike: false}}'
 expect 70 '300 300 60 80' 1 '60 to 80 ns apart.'
 expect 300 '280 70 310 290' 2 '290 to 310 ns apart.'
 
 distance_patience=1 distance=70
 next_distance() { echo 300; }
-grep -q 'now 300 ns apart' <(steadily run)
+output=$(steadily run 2>&1) && fail "It accepted the wrong distance."
+[[ $output == *'waiting up to 1 s'*'now 300 ns apart'* ]] || fail "$output"
+
+next_distance() { return 1; }
+output=$(steadily run 2>&1) && fail "It ignored a failed measurement."
+[[ $output == 'could not measure'* ]] || fail "$output"
 
 status=0
 "$program" 1 1 2>/dev/null || status=$?

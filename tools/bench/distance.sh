@@ -9,7 +9,8 @@ distance_patience=600
 # Sets `distance_now`.
 measure_distance() {
   need "$core_distance"
-  distance_now=$("$core_distance" "${cpus[0]}" "${cpus[1]}")
+  distance_now=$("$core_distance" "${cpus[0]}" "${cpus[1]}") ||
+    fail "could not measure the distance between CPUs ${cpus[0]} and ${cpus[1]}."
 }
 
 # alike NS NS
@@ -23,10 +24,15 @@ at_wanted_distance() {
 # steadily COMMAND...: one run. With --distance, the command is repeated until
 # it begins and ends at about that distance.
 steadily() {
-  local before deadline=$((SECONDS + distance_patience))
+  local before said=false deadline=$((SECONDS + distance_patience))
   while ((SECONDS < deadline)); do
     if ! at_wanted_distance; then
-      show_progress "$part: waiting for $distance ns; it is $distance_now ns"
+      if ! $said; then
+        show_progress ''
+        echo "$part: waiting up to $distance_patience s for CPUs $distance ns apart;" \
+          "they are $distance_now ns apart." >&2
+        said=true
+      fi
       sleep 0.2
       continue
     fi
@@ -43,13 +49,12 @@ steadily() {
 
 # Adds the distances of a part's runs to its report, on standard input.
 add_distances() {
-  jq --arg part "$part" --slurpfile seen "$scratch/distances" \
-    --arg wanted "$distance" '
+  jq --arg part "$part" --slurpfile seen "$scratch/distances" '
     if $seen == [] then . else
-      ($seen | {least: min, most: max}) as $range
+      ($seen | {least: min, most: max, alike: (max < 2 * min)}) as $range
       | .distance_ns = {($part): $range}
       | .caption += ["The CPUs were \($range.least) to \($range.most) ns apart."
-          + if $wanted != "" or $range.most < 2 * $range.least then ""
-            else " THESE RUNS DO NOT COMPARE: choose a --distance." end]
+          + if $range.alike then ""
+            else " THESE RUNS DO NOT COMPARE: choose one of these as --distance." end]
     end'
 }
