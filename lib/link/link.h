@@ -69,6 +69,13 @@ class Link {
                          Instant /*now*/) {}
   virtual void OnPeerGone(const IpAddress& /*peer*/) {}
 
+  // Whether the process that had the connected QP `qpn` at `peer` is known to
+  // have ended. One that is stopped or cut off has not. Asked only every few
+  // milliseconds, while the QP waits for a reply, so it may make system calls.
+  virtual bool HasEnded(const IpAddress& /*peer*/, Qpn /*qpn*/) {
+    return false;
+  }
+
   // Where several processes hear an endpoint request, it is true in only one.
   virtual bool AnswersEndpointRequests() { return true; }
 

@@ -19,6 +19,9 @@ class LinkDecorator : public Link {
     inner_.OnConnect(peer, qpn, now);
   }
   void OnPeerGone(const IpAddress& peer) override { inner_.OnPeerGone(peer); }
+  bool HasEnded(const IpAddress& peer, Qpn qpn) override {
+    return inner_.HasEnded(peer, qpn);
+  }
   bool AnswersEndpointRequests() override {
     return inner_.AnswersEndpointRequests();
   }
