@@ -1,5 +1,6 @@
 #include "memory/placement.h"
 
+#include <algorithm>
 #include <atomic>
 #include <cstring>
 #include <utility>
@@ -27,6 +28,47 @@ void CopyAscending(uint8_t* to, const uint8_t* from, size_t size) {
   }
 }
 
+// memcpy may run backwards, store a byte twice, or use a string instruction,
+// whose stores have no order among themselves.
+#if defined(__x86_64__)
+template <size_t kWidth>
+[[gnu::always_inline]] inline void CopyVectors(uint8_t* to, const uint8_t* from,
+                                               size_t size) {
+  using Vector [[gnu::vector_size(kWidth), gnu::may_alias]] = uint64_t;
+  size_t at = std::min(size, -reinterpret_cast<uintptr_t>(to) % kWidth);
+  CopyAscending(to, from, at);
+#pragma GCC unroll 4
+  for (; at + kWidth <= size; at += kWidth) {
+    Vector vector;
+    std::memcpy(&vector, from + at, kWidth);
+    *reinterpret_cast<volatile Vector*>(to + at) = vector;
+  }
+  CopyAscending(to + at, from + at, size - at);
+}
+
+[[gnu::target("avx")]] void CopyWithAvx(uint8_t* to, const uint8_t* from,
+                                        size_t size) {
+  CopyVectors<32>(to, from, size);
+}
+
+void CopyBody(uint8_t* to, const uint8_t* from, size_t size) {
+  if (__builtin_cpu_supports("avx")) return CopyWithAvx(to, from, size);
+  CopyVectors<16>(to, from, size);
+}
+#else
+void CopyBody(uint8_t* to, const uint8_t* from, size_t size) {
+  constexpr size_t kLine = 128;
+  constexpr size_t kFlag = 8;
+  size_t at = 0;
+  for (; at + kLine <= size; at += kLine) {
+    // A copy of fixed size is a few wide stores, which tear no aligned word.
+    std::memcpy(to + at, from + at, kLine - kFlag);
+    CopyAscending(to + at + kLine - kFlag, from + at + kLine - kFlag, kFlag);
+  }
+  CopyAscending(to + at, from + at, size - at);
+}
+#endif
+
 }  // namespace
 
 void Place(uint8_t* to, const uint8_t* from, size_t size) {
@@ -48,7 +90,7 @@ void PendingPlacement::Begin(uint8_t* to, const uint8_t* from, size_t size) {
 
 void PendingPlacement::FinishPending() {
   const auto [to, from, size] = std::exchange(body_, {});
-  std::memcpy(to, from, size);
+  CopyBody(to, from, size);
   CopyAscending(to + size, from + size, kTail);
 }
 

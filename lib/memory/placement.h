@@ -13,8 +13,12 @@
 namespace mrc {
 
 // Copies for a program that may be spinning on the destination. Whatever was
-// placed before is visible first. A small payload, and the last 64 bytes of a
-// large one, become visible last and in ascending order.
+// placed before is visible first. Each byte is stored once, in ascending order,
+// and a payload made of aligned 8-byte words has none of them torn.
+//
+// Only x86-64 shows every store in that order. Elsewhere it holds for a small
+// payload, for the last 64 bytes of a large one, and for the last word of every
+// 128 bytes, which is where NCCL's LL128 has its flags.
 void Place(uint8_t* to, const uint8_t* from, size_t size);
 
 // One Place, put off so that the next frame's CRC can do most of it.

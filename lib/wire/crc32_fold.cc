@@ -137,7 +137,9 @@ class Sum {
   const uint8_t* const from = side.from;
   const auto read = [=](size_t at) { return Load(data + at); };
   const auto copy_and_read = [=](size_t at) {
-    Store(to + at, Load(from + at));
+    // Volatile, so that the compiler neither splits nor reorders the stores.
+    using Unaligned [[gnu::aligned(1), gnu::may_alias]] = Vector;
+    *reinterpret_cast<volatile Unaligned*>(to + at) = Load(from + at);
     return Load(data + at);
   };
   const size_t both = side.size < size ? side.size / kStride * kStride : size;

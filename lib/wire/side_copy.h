@@ -10,7 +10,8 @@
 
 namespace mrc::wire {
 
-// What is still to be copied. Its owner must finish whatever the CRC leaves.
+// What is still to be copied. The CRC stores each byte once, in ascending
+// order, and the owner must finish whatever it leaves.
 struct SideCopy {
   uint8_t* to = nullptr;
   const uint8_t* from = nullptr;
