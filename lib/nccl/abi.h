@@ -22,6 +22,8 @@ inline constexpr int kMaxRequests = 32;
 inline constexpr int kHostPointer = 0x1;
 inline constexpr int kCudaPointer = 0x2;
 inline constexpr int kDmaBufPointer = 0x4;
+// In irecv's slot for the request: the GPU will poll the data.
+inline constexpr uintptr_t kOptionalCompletion = 0x1;
 
 enum class Level : int { kWarn = 2, kInfo = 3 };
 using LogFunction = void (*)(Level level, uint64_t subsystems, const char* file,

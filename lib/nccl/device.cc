@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "control/variable.h"
+#include "nccl/flag_protocols.h"
 #include "nccl/log.h"
 #include "nccl/protocol.h"
 
@@ -66,7 +67,7 @@ absl::Status Describe(const Settings& settings, Device& device) {
   device.max_mpr = limits.mpr_attr.max_mpr;
   device.engines = static_cast<int>(info.engines);
   device.qps = settings.qps.value_or(std::min(device.engines, kMaxQps));
-  device.takes_cuda = settings.cuda;
+  device.wants_cuda = settings.cuda;
   device.timeout = settings.timeout;
   return absl::OkStatus();
 }
@@ -101,8 +102,17 @@ absl::StatusOr<std::unique_ptr<Region>> Adopt(SharedDevice device, ibv_mr* mr) {
 
 }  // namespace
 
+bool Device::TakesCuda() const {
+  return wants_cuda && CheckNoFlagsOnGpu().ok();
+}
+
 absl::StatusOr<std::vector<SharedDevice>> OpenDevices(
     const Settings& settings) {
+  if (const absl::Status status = CheckNoFlagsOnGpu();
+      settings.cuda && !status.ok()) {
+    Log(Level::kWarn,
+        "taking only host memory, despite NCCL_MRC_CUDA=1: ", status.message());
+  }
   int count = 0;
   const Owned<ibv_device*> list = ListDevices(settings, count);
   if (list == nullptr) return LastError();
@@ -127,7 +137,7 @@ absl::StatusOr<std::vector<SharedDevice>> OpenDevices(
     Log(Level::kInfo, "using ", device.name, " on the ", device.link,
         " link; engines: ", device.engines,
         "; QPs for each connection: ", device.qps,
-        "; pointers: ", device.takes_cuda ? "host and CUDA" : "host");
+        "; pointers: ", device.TakesCuda() ? "host and CUDA" : "host");
   }
   if (devices.empty()) {
     return Error(ENODEV, "there is no device to use", kRemedy);

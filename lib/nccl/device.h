@@ -15,6 +15,8 @@ namespace mrc::nccl {
 
 struct Device {
   bool is_local() const { return link == "local"; }
+  // Whether to offer NCCL that, as its variables now stand.
+  bool TakesCuda() const;
 
   std::string name;
   std::string link;
@@ -28,7 +30,7 @@ struct Device {
   // What the settings come to on this device.
   int engines = 0;
   int qps = 0;
-  bool takes_cuda = false;
+  bool wants_cuda = false;
   Duration timeout{};
 
   Owned<ibv_context> verbs;
@@ -51,6 +53,7 @@ struct Region {
 
   SharedDevice device;
   Owned<ibv_mr> mr;
+  bool on_gpu = false;
 };
 
 }  // namespace mrc::nccl

@@ -31,7 +31,6 @@ absl::Status HoldDevices() {
     auto opened = OpenDevices(*settings);
     if (!opened.ok()) return opened.status();
     devices.open = *std::move(opened);
-    PreferSimpleProtocol();
   }
   ++devices.users;
   return absl::OkStatus();

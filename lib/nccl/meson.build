@@ -4,6 +4,7 @@ nccl_plugin = shared_library(
   'device.cc',
   'device_table.cc',
   'diagnosis.cc',
+  'flag_protocols.cc',
   'plugin.cc',
   'queue_pairs.cc',
   'receiver.cc',

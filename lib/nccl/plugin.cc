@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <cstring>
 #include <exception>
+#include <type_traits>
 #include <utility>
 
 #include "nccl/abi.h"
 #include "nccl/device_table.h"
+#include "nccl/flag_protocols.h"
 #include "nccl/log.h"
 #include "nccl/rendezvous.h"
 
@@ -102,7 +104,7 @@ Result GetProperties(int index, Properties* out) {
     if (!device.pci_path.empty()) out->pci_path = device.pci_path.c_str();
     out->guid = device.guid;
     out->pointer_types =
-        kHostPointer | (device.takes_cuda ? kCudaPointer | kDmaBufPointer : 0);
+        kHostPointer | (device.TakesCuda() ? kCudaPointer | kDmaBufPointer : 0);
     out->speed = device.megabits;
     out->port = 1;
     out->max_connections = 32768 / device.qps;
@@ -168,20 +170,26 @@ Result Accept(void* listener, void** out, void** /*offload*/) {
   });
 }
 
-Result Register(void* connection, void* address, size_t size, int /*type*/,
+absl::Status GiveRegion(absl::StatusOr<std::unique_ptr<Region>> region,
+                        int type, void** out) {
+  if (region.ok()) (*region)->on_gpu = type != kHostPointer;
+  return Give<Region>(std::move(region), out);
+}
+
+Result Register(void* connection, void* address, size_t size, int type,
                 void** out) {
   return Run([&] {
     const SharedDevice& device = static_cast<Connection*>(connection)->device();
-    return Give<Region>(Region::Register(device, address, size), out);
+    return GiveRegion(Region::Register(device, address, size), type, out);
   });
 }
 
-Result RegisterDmaBuf(void* connection, void* address, size_t size,
-                      int /*type*/, uint64_t offset, int fd, void** out) {
+Result RegisterDmaBuf(void* connection, void* address, size_t size, int type,
+                      uint64_t offset, int fd, void** out) {
   return Run([&] {
     const SharedDevice& device = static_cast<Connection*>(connection)->device();
-    return Give<Region>(
-        Region::RegisterDmaBuf(device, address, size, fd, offset), out);
+    return GiveRegion(Region::RegisterDmaBuf(device, address, size, fd, offset),
+                      type, out);
   });
 }
 
@@ -206,7 +214,10 @@ Result Send(void* opaque, void* address, Size size, int tag, void* region,
 template <typename Size>
 Result Receive(void* opaque, int count, void** addresses, Size* sizes,
                int* tags, void** regions, void** out) {
-  // NCCL may have left a hint here, which it would take for a request.
+  // NCCL would take its own hint for a request. Version 8, whose sizes are
+  // ints, has none.
+  const bool polled = std::is_same_v<Size, size_t> &&
+                      reinterpret_cast<uintptr_t>(*out) == kOptionalCompletion;
   *out = nullptr;
   auto* receiver = static_cast<Receiver*>(static_cast<Connection*>(opaque));
   return Run(
@@ -219,6 +230,9 @@ Result Receive(void* opaque, int count, void** addresses, Size* sizes,
         for (int i = 0; i < count; ++i) {
           buffers[i] = {addresses[i], static_cast<size_t>(sizes[i]), tags[i],
                         static_cast<Region*>(regions[i])};
+          if (polled && buffers[i].region != nullptr &&
+              buffers[i].region->on_gpu)
+            return RefuseFlagsOnGpu();
         }
         return Give(receiver->Receive(std::span(buffers).first(count)), out);
       },

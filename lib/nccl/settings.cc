@@ -4,13 +4,10 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <cstdlib>
 
-#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "base/error.h"
 #include "control/variable.h"
-#include "nccl/log.h"
 #include "nccl/protocol.h"
 
 namespace mrc::nccl {
@@ -57,20 +54,6 @@ absl::StatusOr<Settings> ReadSettings() {
   }
   if (!status.ok()) return status;
   return settings;
-}
-
-void PreferSimpleProtocol() {
-  constexpr char kReason[] =
-      "LL and LL128 rely on an order of writes that this plugin does not "
-      "promise";
-  const absl::string_view chosen = ReadVariable("NCCL_PROTO");
-  if (chosen.empty()) {
-    setenv("NCCL_PROTO", "Simple", 1);
-    Log(Level::kInfo, "NCCL_PROTO is set to Simple, as ", kReason);
-  } else if (!absl::EqualsIgnoreCase(chosen, "Simple")) {
-    Log(Level::kWarn, "NCCL_PROTO=", chosen, " may corrupt data: ", kReason,
-        "; unset it");
-  }
 }
 
 }  // namespace mrc::nccl

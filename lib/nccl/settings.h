@@ -21,10 +21,6 @@ struct Settings {
 
 absl::StatusOr<Settings> ReadSettings();
 
-// Sets NCCL_PROTO to Simple, or warns if the user has set another. The others
-// poll flags inside the data, and trust an order that a CPU's copy lacks.
-void PreferSimpleProtocol();
-
 }  // namespace mrc::nccl
 
 #endif  // MRC_NCCL_SETTINGS_H_

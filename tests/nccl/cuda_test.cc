@@ -12,6 +12,7 @@ class GpuPlugin : public Plugin {
   void SetUp() override {
     Plugin::SetUp();
     setenv("NCCL_MRC_CUDA", "1", 1);
+    setenv("NCCL_PROTO", "Simple", 1);
     setenv("NCCL_MRC_QPS", "2", 1);
     setenv("MRC_FAULTS", "all:loss=1%,all:dup=1%,plane5:delay=200us", 1);
     Connect();
@@ -29,7 +30,7 @@ class GpuPlugin : public Plugin {
       EXPECT_EQ(
           net_->RegisterCuda(receiver_, to.address, kHalf, -1, &to.region), 0);
     }).join();
-    void* receive = Receive({to});
+    void* receive = Receive({to}, /*polled=*/false);
     void* send = Send(from);
     EXPECT_THAT(Await(receive), ElementsAre(size));
 
@@ -51,6 +52,18 @@ TEST_F(GpuPlugin, NeedsNoFlushAfterAReceive) {
   for (const int size : {0, 1, 4097, 524289, 3000001}) Carry(size);
 }
 
+TEST_F(GpuPlugin, RefusesAReceiveThatTheGpuWouldPoll) {
+  NcclBuffer to{target_.data(), kHalf, 0, nullptr};
+  ASSERT_EQ(net_->RegisterCuda(receiver_, to.address, kHalf, -1, &to.region),
+            0);
+  void* request = nullptr;
+  EXPECT_EQ(net_->Receive(receiver_, {&to, 1}, &request, /*polled=*/true),
+            kNcclInvalidUsage);
+  EXPECT_EQ(request, nullptr);
+  EXPECT_THAT(Net::Log(), HasSubstr("unset NCCL_MRC_CUDA"));
+  net_->Deregister(receiver_, to.region);
+}
+
 TEST_F(GpuPlugin, WritesThroughADmaBufOnlyIfItCanBeMapped) {
   MRC_NEEDS_THE_DOUBLE();
   for (const bool maps : {false, true}) {
@@ -65,7 +78,8 @@ TEST_F(GpuPlugin, WritesThroughADmaBufOnlyIfItCanBeMapped) {
               0);
 
     const uint64_t calls = Double()->work_calls;
-    void* receive = Receive({{target_.data() + 1, 70000, 0, region}});
+    void* receive =
+        Receive({{target_.data() + 1, 70000, 0, region}}, /*polled=*/false);
     Await(Send(Source(maps, 70000)));
     Await(receive);
     EXPECT_EQ(Double()->work_calls == calls, maps);

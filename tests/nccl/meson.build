@@ -9,6 +9,7 @@ nccl_rank = executable('nccl_rank', 'rank.cc', cpp_args: '-O1', dependencies: nc
 nccl_test = executable(
   'nccl_test',
   'cuda_test.cc',
+  'flags_test.cc',
   'setup_test.cc',
   'transfer_test.cc',
   # The plugin is to call its sched_getaffinity.
@@ -16,6 +17,17 @@ nccl_test = executable(
   dependencies: [cuda_double_dep, nccl_net_dep, ibverbs_dep],
 )
 test('nccl', nccl_test, env: cuda_double_env, depends: [nccl_plugin, cuda_double], timeout: 300)
+# It cannot step through a sanitizer's runtime.
+if get_option('b_sanitize') == 'none'
+  test(
+    'placement_order',
+    executable(
+      'placement_order_test',
+      'placement_order_test.cc',
+      dependencies: [memory_dep, wire_dep, gtest_dep],
+    ),
+  )
+endif
 test(
   'nccl_largest',
   nccl_test,

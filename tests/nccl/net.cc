@@ -152,7 +152,7 @@ int Net::Send(void* sender, const NcclBuffer& buffer, void** request) {
 }
 
 int Net::Receive(void* receiver, std::span<const NcclBuffer> buffers,
-                 void** request) {
+                 void** request, bool polled) {
   constexpr size_t kMost = 16;
   std::array<void*, kMost> addresses{}, regions{}, profiles{};
   std::array<int, kMost> small_sizes{}, tags{};
@@ -169,7 +169,7 @@ int Net::Receive(void* receiver, std::span<const NcclBuffer> buffers,
     return Call(11, receiver, count, &addresses, &small_sizes, &tags, &regions,
                 request);
   }
-  *request = reinterpret_cast<void*>(1);  // "The GPU will watch the data."
+  *request = reinterpret_cast<void*>(uintptr_t{polled});
   return Call(11, receiver, count, &addresses, &sizes, &tags, &regions,
               &profiles, request);
 }

@@ -58,8 +58,9 @@ class Net {
                    void** region);
   int Deregister(void* connection, void* region);
   int Send(void* sender, const NcclBuffer& buffer, void** request);
+  // `polled` says that the GPU will watch the data, as for LL and LL128.
   int Receive(void* receiver, std::span<const NcclBuffer> buffers,
-              void** request);
+              void** request, bool polled = true);
   int Flush(void* receiver, NcclBuffer buffer, void** request);
   int Test(void* request, int* done, int* sizes);
   int CloseSend(void* sender) { return Call(14, sender); }

@@ -45,7 +45,8 @@ class Plugin : public testing::Test {
     ASSERT_NE(mkdtemp(folder_.data()), nullptr);
     for (const char* name :
          {"MRC_CONFIG", "MRC_FAULTS", "MRC_PCAP", "NCCL_PROTO", "NCCL_MRC_QPS",
-          "NCCL_MRC_CUDA", "NCCL_MRC_TIMEOUT_MS", "MRC_ENGINES"}) {
+          "NCCL_MRC_CUDA", "NCCL_MRC_TIMEOUT_MS", "MRC_ENGINES",
+          "NCCL_NET_SHARED_BUFFERS"}) {
       unsetenv(name);
     }
     setenv("MRC_RUNTIME_DIR", folder_.c_str(), 1);
@@ -100,9 +101,10 @@ class Plugin : public testing::Test {
     return Source(kHalf + at, size, tag);
   }
 
-  void* Receive(const std::vector<NcclBuffer>& buffers) {
+  void* Receive(const std::vector<NcclBuffer>& buffers, bool polled = true) {
     void* request = nullptr;
-    EXPECT_EQ(net_->Receive(receiver_, buffers, &request), kNcclSuccess);
+    EXPECT_EQ(net_->Receive(receiver_, buffers, &request, polled),
+              kNcclSuccess);
     return request;
   }
 

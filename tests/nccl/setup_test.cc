@@ -145,20 +145,35 @@ TEST_F(Plugin, NamesABadVariable) {
   EXPECT_THAT(Net::Log(), HasSubstr("NCCL_SOCKET_IFNAME==l"));
 }
 
-TEST_F(Plugin, ChoosesTheSimpleProtocolUnlessTheUserHasChosen) {
+TEST_F(Plugin, LeavesTheProtocolToNccl) {
   ASSERT_EQ(Init(), kNcclSuccess);
-  EXPECT_STREQ(std::getenv("NCCL_PROTO"), "Simple");
-  EXPECT_THAT(Net::Log(), HasSubstr("NCCL_PROTO"));
+  EXPECT_EQ(std::getenv("NCCL_PROTO"), nullptr);
   setenv("NCCL_PROTO", "LL", 1);
   ASSERT_EQ(Init(), kNcclSuccess);
   EXPECT_STREQ(std::getenv("NCCL_PROTO"), "LL");
-  EXPECT_THAT(Net::Log(), HasSubstr("WARN NET/MRC : NCCL_PROTO=LL may"));
+  EXPECT_THAT(Net::Log(), Not(HasSubstr("WARN")));
 }
 
-TEST_F(Plugin, OffersCudaPointersWhenAsked) {
+TEST_F(Plugin, OffersCudaPointersOnlyWhileNoFlagsCanBePolledInThem) {
   setenv("NCCL_MRC_CUDA", "1", 1);
   ASSERT_EQ(Init(), kNcclSuccess);
-  EXPECT_EQ(net_->Properties()["ptrSupport"], 7);
+  EXPECT_EQ(net_->Properties()["ptrSupport"], 1);
+  EXPECT_THAT(Net::Log(), HasSubstr("set NCCL_PROTO=Simple"));
+  for (const char* open :
+       {"", "LL", "ll128", "Simple,LL128", "^LL", "^LL128", "^Simple",
+        "allreduce:Simple", "Simple;broadcast:LL", "Simple;broadcast:^LL"}) {
+    setenv("NCCL_PROTO", open, 1);
+    EXPECT_EQ(net_->Properties()["ptrSupport"], 1) << open;
+  }
+  for (const char* closed :
+       {"Simple", "SIMPLE", "^LL,LL128", "^ll128,ll;allreduce:Simple"}) {
+    setenv("NCCL_PROTO", closed, 1);
+    EXPECT_EQ(net_->Properties()["ptrSupport"], 7) << closed;
+  }
+  setenv("NCCL_NET_SHARED_BUFFERS", "0", 1);
+  ASSERT_EQ(Init(), kNcclSuccess);
+  EXPECT_EQ(net_->Properties()["ptrSupport"], 1);
+  EXPECT_THAT(Net::Log(), HasSubstr("unset NCCL_NET_SHARED_BUFFERS"));
 }
 
 TEST_F(Plugin, LeavesNoThreadOrDescriptorAfterTheLastCommunicator) {

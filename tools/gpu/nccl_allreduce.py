@@ -5,6 +5,10 @@ It needs PyTorch. The ranks pose as two hosts on the emulated fabric, so that
 all their data must cross the plugin. They take turns on the GPU: this shows
 that the results are right, and says nothing of speed.
 
+It runs once with NCCL's own choice of protocols, and once with each of LL,
+LL128 and Simple. Each run ends with Sends and Recvs, which use LL if the rest
+does. CUDA pointers are for Simple alone.
+
 The exit status is 0 if it passes, 1 if it fails, 2 for a wrong call, and 77 if
 there is no PyTorch with NCCL, or no GPU.
 
@@ -30,12 +34,15 @@ SIZES = [4, 4100, 1 << 20, (24 << 20) + 12]  # In bytes.
 DEFAULT_FAULTS = "all:loss=1%,all:dup=1%,all:corrupt=0.1%,plane3:blackhole"
 TIME_LIMIT = 180  # In seconds.
 SKIPPED = 77
+# The least that each protocol sends for a byte, with its flags.
+GROWTH = {"any": 1.0, "LL": 2.0, "LL128": 128 / 120, "Simple": 1.0}
 
 
 @dataclasses.dataclass
 class Report:
     status: str  # "ok", or the cause.
     nccl: str
+    protocol: str
     cuda_pointers: bool
     faults: str
     reduced_bytes: int
@@ -76,12 +83,23 @@ def be_rank(folder: str, rank: int, ranks: int, *sizes: int) -> None:
         torch.distributed.all_reduce(data)
         if not torch.equal(data.cpu(), sum(inputs)):
             sys.exit(f"the sum of {size} bytes is wrong")
+    for words in 1, 1025, 100_000:
+        for root in range(ranks):
+            expected = torch.arange(root, root + words, dtype=torch.int32)
+            data = (expected * (rank == root)).cuda()
+            if rank == root:
+                torch.distributed.send(data, (root + 1) % ranks)
+            elif rank == (root + 1) % ranks:
+                torch.distributed.recv(data, root)
+                if not torch.equal(data.cpu(), expected):
+                    sys.exit(f"a Recv of {4 * words} bytes is wrong")
+            torch.cuda.synchronize()
     # The plugin logs its byte counts as the connections close.
     torch.distributed.destroy_process_group()
 
 
 def settings(
-    plugin: Path, folder: str, faults: str, cuda_pointers: bool
+    plugin: Path, folder: str, faults: str, cuda_pointers: bool, protocol: str
 ) -> dict[str, str]:
     variables = {
         name: value
@@ -103,6 +121,10 @@ def settings(
         NCCL_NVLS_ENABLE="0",
         NCCL_RAS_ENABLE="0",
     )
+    if protocol != "any":
+        variables["NCCL_PROTO"] = protocol
+    if protocol == "LL":
+        variables["NCCL_ALLOC_P2P_NET_LL_BUFFERS"] = "1"
     if cuda_pointers:
         # A virtual device is near no GPU.
         variables.update(NCCL_NET_GDR_LEVEL="SYS", NCCL_NET_GDR_READ="1")
@@ -125,8 +147,9 @@ def wait_for(processes: list[subprocess.Popen[bytes]]) -> str | None:
 
 def judge(report: Report, logs: list[str]) -> str:
     # An all-reduce moves each byte at least once in and once out of a rank.
-    if min(report.sent_bytes + report.received_bytes) < report.reduced_bytes:
-        return "the plugin carried fewer bytes than were reduced"
+    least = report.reduced_bytes * GROWTH[report.protocol]
+    if min(report.sent_bytes + report.received_bytes) < least:
+        return "the plugin carried fewer bytes than the protocol needs"
     for log in logs:
         routes = re.findall(r"via NET/MRC/\S+", log)
         if any("GDRDMA" in route for route in routes) != report.cuda_pointers:
@@ -154,11 +177,12 @@ def run(
     faults: str,
     cuda_pointers: bool = False,
     ranks: int = 2,
+    protocol: str = "Simple",
 ) -> Report:
     """Runs `command FOLDER RANK RANKS SIZE...` for each rank."""
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # To clean up.
     with tempfile.TemporaryDirectory() as folder:
-        variables = settings(plugin, folder, faults, cuda_pointers)
+        variables = settings(plugin, folder, faults, cuda_pointers, protocol)
         paths = [Path(folder, f"rank{rank}") for rank in range(ranks)]
         processes = []
         try:
@@ -184,6 +208,7 @@ def run(
     report = Report(
         status="",
         nccl=first(r"NCCL version ([\d.]+)"),
+        protocol=protocol,
         cuda_pointers=cuda_pointers,
         faults=faults,
         reduced_bytes=sum(SIZES),
@@ -198,10 +223,11 @@ def run(
 
 def summarise(report: Report) -> str:
     if report.status != "ok":
-        return f"FAILED: {report.status}"
+        return f"FAILED with protocol {report.protocol}: {report.status}"
     return (
         f"ok: NCCL {report.nccl} reduced {report.reduced_bytes} bytes exactly,"
-        f" with {'CUDA' if report.cuda_pointers else 'host'} pointers; the"
+        f" with protocol {report.protocol} and"
+        f" {'CUDA' if report.cuda_pointers else 'host'} pointers; the"
         f" plugin sent {' + '.join(map(str, report.sent_bytes))} bytes"
     )
 
@@ -222,6 +248,9 @@ def main() -> int:
         help="have NCCL give the plugin GPU memory, not host memory",
     )
     parser.add_argument(
+        "--protocol", choices=GROWTH, help="run with only this one"
+    )
+    parser.add_argument(
         "--fault",
         default=DEFAULT_FAULTS,
         help="as in MRC_FAULTS (%(default)s)",
@@ -230,22 +259,33 @@ def main() -> int:
     flags = parser.parse_args()
     if flags.plugin.name != "libnccl-net-mrc.so" or not flags.plugin.is_file():
         parser.error(f"{flags.plugin} is not a file named libnccl-net-mrc.so")
+    protocols = ["Simple"] if flags.cuda_pointers else list(GROWTH)
+    if flags.protocol:
+        if flags.protocol not in protocols:
+            parser.error("--cuda-pointers needs --protocol Simple")
+        protocols = [flags.protocol]
 
     if obstacle := find_obstacle():
         status = f"skipped: {obstacle}"
         print(json.dumps({"status": status}) if flags.json else status)
         return SKIPPED
-    report = run(
-        [sys.executable, __file__, "--be-rank"],
-        flags.plugin.absolute(),
-        flags.fault,
-        flags.cuda_pointers,
-    )
+    reports = []
+    for protocol in protocols:
+        report = run(
+            [sys.executable, __file__, "--be-rank"],
+            flags.plugin.absolute(),
+            flags.fault,
+            flags.cuda_pointers,
+            protocol=protocol,
+        )
+        reports.append(report)
+        if not flags.json:
+            print(summarise(report), flush=True)
+    status = next((r.status for r in reports if r.status != "ok"), "ok")
     if flags.json:
-        print(json.dumps(dataclasses.asdict(report)))
-    else:
-        print(summarise(report))
-    return 0 if report.status == "ok" else 1
+        runs = list(map(dataclasses.asdict, reports))
+        print(json.dumps({"status": status, "runs": runs}))
+    return 0 if status == "ok" else 1
 
 
 if __name__ == "__main__":
