@@ -32,10 +32,7 @@ add_project_arguments(
   language: 'cpp',
 )
 
-absl_deps = []
-foreach part : ['status', 'statusor', 'strings', 'str_format', 'cord', 'flat_hash_map', 'flat_hash_set']
-  absl_deps += dependency('absl_' + part)
-endforeach
+subdir('runtime')
 threads_dep = dependency('threads')
 dl_dep = dependency('dl')
 ibverbs_dep = dependency('libibverbs')

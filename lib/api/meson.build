@@ -5,6 +5,17 @@ api_needs = [
   ibverbs_dep.partial_dependency(compile_args: true, includes: true),
 ]
 
+# The part of verbs that runs within the engine, and so also in the tests under
+# virtual time.
+rc_lib = static_library(
+  'mrc_rc',
+  '../verbs/rc_credit.cc',
+  '../verbs/rc_layer.cc',
+  '../verbs/rc_receiver.cc',
+  '../verbs/reply_wait.cc',
+  dependencies: api_needs,
+)
+
 # Private. It holds what libmrc and libmrc-verbs must share within a process.
 core_lib = shared_library(
   'mrc-core',
@@ -32,6 +43,7 @@ core_lib = shared_library(
     link_lib,
     share_lib,
     engine_lib,
+    rc_lib,
   ],
   dependencies: [api_needs, engine_dep],
   link_args: [

@@ -1,13 +1,3 @@
-# What runs within the engine, and so also in the tests under virtual time.
-rc_lib = static_library(
-  'mrc_rc',
-  'rc_credit.cc',
-  'rc_layer.cc',
-  'rc_receiver.cc',
-  'reply_wait.cc',
-  dependencies: api_needs,
-)
-
 verbs_lib = shared_library(
   'mrc-verbs',
   'async_events.cc',
@@ -19,7 +9,7 @@ verbs_lib = shared_library(
   'regions_newer.cc',
   'request_builder.cc',
   'unsupported.cc',
-  link_with: [rc_lib, core_lib],
+  link_with: core_lib,
   dependencies: [api_needs, ibverbs_dep, dl_dep],
   link_args: [
     '-Wl,-Bsymbolic',

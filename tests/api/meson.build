@@ -32,6 +32,13 @@ test(
   args: [mrc_lib, verbs_lib, files('../../include/mrc/mrc_ext.h'), core_lib, nccl_plugin, get_variable('dpdk_module', [])],
 )
 test('api_preload', find_program('preload_test.sh'), args: verbs_lib)
+if private_runtime.allowed()
+  test(
+    'api_runtime',
+    find_program('runtime_test.sh'),
+    args: [verbs_lib, mrc_lib, mrc_ctl, nccl_plugin, get_variable('dpdk_module', [])],
+  )
+endif
 test('api_example', find_program('example_test.sh'), args: write_example)
 test(
   'api_install',

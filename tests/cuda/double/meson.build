@@ -8,6 +8,7 @@ cuda_double = shared_library(
   include_directories: [lib_inc, include_directories('../..')],
   dependencies: [absl_deps, threads_dep],
   cpp_args: '-O1',
+  link_args: '-Wl,--exclude-libs,ALL',
   soversion: '1',
 )
 cuda_double_env = environment()
