@@ -212,6 +212,10 @@ def variations() -> Iterator[Vector]:
         "sack/of-a-probe": sack.changed("bth", psn=0).changed(
             "seth", m=2, pr=1, ack_psn_offset=0x8001 - 0x10000),
         "sack/of-a-duplicate": sack.changed("seth", m=0, ack_psn_offset=-7),
+        "sack/other-cc-type": sack.changed("seth", cc_type=1),
+        "probe/ts": PACKETS["probe"].changed("bth", ts=1),
+        "probe/tseth": replace(PACKETS["probe"].changed("bth", ts=1),
+                               payload=bytes(4)),
         "endpoint-request/ev-probe": request.changed(
             "erth", op=1, port_status_mask=0, tsr=1),
     }
@@ -231,8 +235,6 @@ def variations() -> Iterator[Vector]:
         "write-only-imm/tver": only.changed("bth", tver=1),
         "write-only-imm/unaligned": replace(only, missing_bytes=1),
         "ack/long": replace(ack, payload=bytes(4)),
-        "sack/pad": sack.changed("bth", pad=1),
-        "probe/ts": PACKETS["probe"].changed("bth", ts=1),
     }.items():
         yield name, "malformed", "6.2.2-a", packet
 
@@ -247,6 +249,8 @@ def variations() -> Iterator[Vector]:
         ("endpoint-request/qp", "7.3-b", request.changed("bth", dqp=1)),
         ("endpoint-response/qp", "7.3-c",
          PACKETS["endpoint-response"].changed("bth", dqp=REQUESTER)),
+        ("sack/pad", "6.2.2-a", sack.changed("bth", pad=1)),
+        ("sack/ts", "6.2.2-a", sack.changed("bth", ts=1)),
         ("sack/psn", "7.5.5-a", sack.changed("bth", psn=3)),
         ("sack/late-cack", "7.5-c", sack.changed("seth", sack_offset=0)),
         ("sack/ooo-count", "7.5.2.2-b", sack.changed("cc_state", ooo_count=2)),

@@ -15,6 +15,9 @@ constexpr Duration kTimeoutUnit = 1024ns;
 constexpr int kMaxTimeout = 24;
 constexpr Duration kVerbsTimeoutUnit = 4096ns;
 constexpr int kMaxVerbsTimeout = 31;
+// Programs choose their timeout for a NIC, which answers even while the peer's
+// process is stopped.
+constexpr Duration kLeastVerbsBudget = 30s;
 constexpr int kMaxLinearRetries = 7;
 constexpr uint32_t kAllCaps = MRC_QP_CAP_TRIM_NACK_DEST_UNSUPPORTED |
                               MRC_QP_CAP_DYNAMIC_MPR |
@@ -70,6 +73,8 @@ absl::Status QpAttributes::CheckVerbsValues(const Device& device) const {
   status.Update(CheckRange("path_mtu, an enum ibv_mtu,", verbs_.path_mtu,
                            IBV_MTU_256, LargestMtu(device)));
   status.Update(CheckRange("dest_qp_num", verbs_.dest_qp_num, 0, Qpn::kMask));
+  // NICs refuse no value of these two.
+  if (!device.config().transport.strict) return status;
   status.Update(
       CheckRange("the verbs timeout", verbs_.timeout, 0, kMaxVerbsTimeout));
   status.Update(
@@ -150,13 +155,17 @@ std::optional<RetryPolicy> QpAttributes::ToRetryPolicy() const {
   RetryPolicy policy{.period = Doubled(kTimeoutUnit, mrc_.timeout),
                      .linear = mrc_.retry.linear_cnt,
                      .exponential = mrc_.retry.exp_cnt};
+  if (verbs_period || (verbs_counts && !mrc_period)) {
+    policy.least_budget = kLeastVerbsBudget;
+  }
   if (verbs_counts) {
-    policy.linear = verbs_.retry_cnt;
+    policy.linear = std::min<int>(verbs_.retry_cnt, kMaxLinearRetries);
     policy.exponential = 0;
   }
   if (verbs_period && verbs_.timeout != 0) {
     // Beyond MRC's longest period, the doublings would overflow.
-    policy.period = std::min(Doubled(kVerbsTimeoutUnit, verbs_.timeout),
+    const int timeout = std::min<int>(verbs_.timeout, kMaxVerbsTimeout);
+    policy.period = std::min(Doubled(kVerbsTimeoutUnit, timeout),
                              Doubled(kTimeoutUnit, kMaxTimeout));
   } else if (verbs_period && !mrc_counts) {
     policy.exponential = RetryPolicy::kForever;

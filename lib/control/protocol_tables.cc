@@ -76,6 +76,9 @@ void ReadSpec(ConfigTable table, TransportSettings& settings) {
       table.Integer("reliability_pkey", 0, UINT16_MAX));
   Set(settings.nack_outside_window, table.Boolean("nack_outside_window"));
   Set(settings.first_port_bit, table.Integer("first_port_bit", 0, 1));
+  Set(settings.first_msn, table.Integer("first_msn", 0, UINT16_MAX));
+  Set(settings.first_rqmsn, table.Integer("first_rqmsn", 0, UINT16_MAX));
+  Set(settings.bitmap_msb_first, table.Boolean("bitmap_msb_first"));
   table.RefuseUnknownKeys();
 }
 

@@ -47,7 +47,7 @@ Engine::Engine(Options options)
   send_budget_ -= send_budget_ % context_.BurstOf(info.max_mtu);
   parse_options_ = {settings.udp_port.value_or(wire::kMrcUdpPort),
                     settings.udp_port.value_or(wire::kRoceUdpPort),
-                    settings.dscp};
+                    settings.dscp, settings.strict && settings.trimming};
 }
 
 Engine::~Engine() = default;

@@ -90,10 +90,12 @@ absl::Status Engine::Connect(Qp& qp, const ConnectConfig& config) {
                  options_.info.max_mtu);
   }
   const wire::DscpMap& dscp = context_.settings.dscp;
-  if (config.data_dscp == dscp.trimmed ||
-      config.data_dscp == dscp.trimmed_last_hop) {
+  if (parse_options_.trim_by_dscp_alone &&
+      (config.data_dscp == dscp.trimmed ||
+       config.data_dscp == dscp.trimmed_last_hop)) {
     return Error(EINVAL, "DSCP ", *config.data_dscp,
-                 " marks trimmed packets; choose another traffic class");
+                 " marks trimmed packets under MRC_STRICT; choose another "
+                 "traffic class, or other code points in [device.dscp]");
   }
 
   if ((PlaneSet::FirstN(options_.info.planes) - config.unused_planes).empty()) {

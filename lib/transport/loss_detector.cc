@@ -17,7 +17,7 @@ void LossDetector::OnSack(const wire::Sack& sack, PacketIndex cack,
   const PacketIndex shown = cack + sack.bitmap_offset;
   const PacketIndex known =
       window_.first() - (cack + 1) + window_.acknowledged();
-  const bool informed = sack.ooo_count <= known;
+  const bool informed = sack.cc_type == 0 && sack.ooo_count <= known;
 
   window_.ForEachInFlight([&](PacketIndex index, const PacketRecord& record) {
     if (record.transmissions > 1) return true;

@@ -68,6 +68,9 @@ struct RetryPolicy {
   Duration period = 1024ns * (1 << 14);
   int linear = 7;
   int exponential = 4;
+  // Outside strict mode, the QP waits at least so long for progress. Timeouts
+  // chosen for a NIC are shorter than a process may go unscheduled.
+  Duration least_budget = 100ms;
 };
 
 // For RTS.

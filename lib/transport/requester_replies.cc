@@ -111,11 +111,15 @@ void Requester::OnSack(const wire::Packet& packet,
     NoteArrival(record, was_lost, evidence);
   };
   window_.AcknowledgeBefore(cack + 1, note);
-  window_.Acknowledge(cack + sack.bitmap_offset, sack.bitmap, note);
+  window_.Acknowledge(cack + sack.bitmap_offset,
+                      connection_.context.settings.bitmap_msb_first
+                          ? wire::ReverseBitmap(sack.bitmap)
+                          : sack.bitmap,
+                      note);
   if (!sack.answers_probe) window_.Acknowledge(trigger, 1, note);
   if (window_.unacknowledged() != waiting) OnProgress();
 
-  bytes_.OnReceivedTotal(sack.received_bytes);
+  if (sack.cc_type == 0) bytes_.OnReceivedTotal(sack.received_bytes);
   bytes_.SetParked(false);
   peer.congestion->OnSack({.newly_received = bytes_.TakeNewlyReceived(),
                            .rtt = rtt,

@@ -13,9 +13,13 @@ bool IsBefore(uint32_t a, uint32_t b) {
 }
 
 wire::WriteHeaders HeadersOf(const SendQueue::Request& request, uint32_t number,
-                             uint32_t offset) {
-  return {.rqmsn = request.with_immediate ? request.rqmsn : uint16_t{},
-          .msn = static_cast<uint16_t>(number + 1),
+                             uint32_t offset,
+                             const TransportSettings& settings) {
+  return {.rqmsn = static_cast<uint16_t>(request.with_immediate
+                                             ? settings.first_rqmsn +
+                                                   request.immediates_before
+                                             : 0),
+          .msn = static_cast<uint16_t>(settings.first_msn + number),
           .address = request.remote_address + offset,
           .rkey = request.rkey,
           .message_size = request.size,
@@ -177,7 +181,8 @@ void Requester::Record(PathId path, uint32_t size) {
   wire::Bth bth{.opcode = wire::Opcode::kWriteMiddle,
                 .dest_qpn = connection_.config.peer_qpn,
                 .psn = config_.first_psn + window_.end()};
-  wire::WriteHeaders headers = HeadersOf(request, next_request_, next_offset_);
+  wire::WriteHeaders headers =
+      HeadersOf(request, next_request_, next_offset_, context.settings);
   const uint8_t* data = payload->data;
   Burst burst = chosen;
   int sent = 0;
@@ -313,7 +318,8 @@ uint32_t Requester::Emit(uint32_t number, PacketIndex index, PathId path,
       wire::TrafficClass::Of(connection_.DataDscp(retransmit),
                              wire::Ecn::kCapable),
       bth, wire::WriteHeaders::Size(bth), size);
-  HeadersOf(request, number, offset).Write(bth, Framer::AfterBth(frame));
+  HeadersOf(request, number, offset, context.settings)
+      .Write(bth, Framer::AfterBth(frame));
   frame.payload = payload->data;
   // The first try may have failed because the buffer changed under its ICRC.
   if (payload->zero_copy && !retransmit) {

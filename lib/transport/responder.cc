@@ -194,6 +194,9 @@ wire::TxFrame* Responder::SendReply(Opcode opcode, Psn psn,
     const Trigger& trigger, std::optional<uint16_t> probe_id) {
   wire::Sack sack;
   arrivals_.Report(probe_id.has_value(), sack);
+  if (connection_.context.settings.bitmap_msb_first) {
+    sack.bitmap = wire::ReverseBitmap(sack.bitmap);
+  }
   sack.mark =
       trigger.congested ? wire::PathMark::kSkipOnce : wire::PathMark::kNone;
   sack.answers_probe = probe_id.has_value();

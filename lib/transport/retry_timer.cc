@@ -7,8 +7,6 @@ namespace {
 
 constexpr Duration kLongestPeriod = 1024ns * (1 << 24);
 constexpr Duration kDefaultBudget = 10s;
-// Timeouts chosen for a NIC are shorter than a process may go unscheduled.
-constexpr Duration kLeastBudget = 100ms;
 
 }  // namespace
 
@@ -22,7 +20,7 @@ RetryTimer::RetryTimer(const std::optional<RetryPolicy>& policy, bool strict)
     for (int i = 0; i <= policy_.linear + policy_.exponential; ++i) {
       budget_ += Period(i);
     }
-    budget_ = std::max(budget_, kLeastBudget);
+    budget_ = std::max(budget_, policy_.least_budget);
   }
 }
 

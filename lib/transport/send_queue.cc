@@ -29,19 +29,19 @@ PostResult SendQueue::Post(const SendRequest& request) {
   if (held() == config_.send_depth) return PostResult::kQueueFull;
 
   const size_t slot = end_++ & mask_;
-  if (request.with_immediate) ++immediates_posted_;
   Request& entry = requests_[slot];
   entry = {.id = request.id,
            .remote_address = request.remote_address,
            .rkey = request.rkey,
            .immediate = request.immediate,
            .size = static_cast<uint32_t>(TotalLength(request.source)),
-           .rqmsn = immediates_posted_,
+           .immediates_before = immediates_posted_,
            .with_immediate = request.with_immediate,
            .signaled = request.signaled,
            .solicited = request.solicited,
            .inline_data = request.inline_data,
            .operation = request.operation};
+  if (request.with_immediate) ++immediates_posted_;
 
   size_t copied = slot * config_.max_inline;
   for (const Sge& sge : request.source) {

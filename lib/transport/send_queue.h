@@ -21,7 +21,7 @@ class SendQueue {
     uint32_t rkey = 0;
     uint32_t immediate = 0;
     uint32_t size = 0;
-    uint16_t rqmsn = 0;
+    uint16_t immediates_before = 0;
     uint8_t sge_count = 0;
     bool with_immediate = false;
     bool signaled = false;

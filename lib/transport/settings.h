@@ -31,6 +31,9 @@ struct TransportSettings {
   uint16_t reliability_pkey = 0xFFFF;
   bool nack_outside_window = false;
   int first_port_bit = 0;
+  uint16_t first_msn = 1;
+  uint16_t first_rqmsn = 1;
+  bool bitmap_msb_first = false;
 };
 
 }  // namespace mrc

@@ -16,6 +16,7 @@ constexpr UpperLayer::Refusal kBadNote{
 // InfiniBand's scale: 1 is 10 us, every second code doubles it, and 0
 // follows 31.
 std::chrono::microseconds RnrTimer(uint8_t code) {
+  code %= 32;
   if (code == 1) return 10us;
   if (code == 0) code = 32;
   return (code % 2 == 0 ? 10us : 15us) * (1 << code / 2);

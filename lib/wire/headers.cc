@@ -21,6 +21,8 @@ uint8_t* Aeth::Write(uint8_t* at) const {
 }
 
 Sack Sack::Read(const uint8_t* at) {
+  const auto cc_type = static_cast<uint8_t>(at[16] >> 4);
+  const uint64_t state = cc_type == 0 ? Load64(at + 28) : 0;
   return {.mark = PathMark{static_cast<uint8_t>((at[1] >> 5) & 3)},
           .answers_probe = (at[1] & 0x02) != 0,
           .ack_psn_offset = static_cast<int16_t>(Load16(at + 2)),
@@ -31,11 +33,12 @@ Sack Sack::Read(const uint8_t* at) {
           .mpr = at[17],
           .bitmap_offset = static_cast<int16_t>(Load16(at + 18)),
           .bitmap = Load64(at + 20),
-          .timestamp = Load16(at + 28),
-          .ooo_count = static_cast<uint16_t>(Load16(at + 30) & 0x7FFF),
-          .restore_cwnd = (at[32] & 0x80) != 0,
-          .penalty = static_cast<uint8_t>(at[32] & kMaxPenalty),
-          .received_bytes = ByteUnits(Load32(at + 32))};
+          .timestamp = static_cast<uint16_t>(state >> 48),
+          .ooo_count = static_cast<uint16_t>(state >> 32 & 0x7FFF),
+          .restore_cwnd = (state >> 31 & 1) != 0,
+          .penalty = static_cast<uint8_t>(state >> 24 & kMaxPenalty),
+          .received_bytes = ByteUnits(static_cast<uint32_t>(state)),
+          .cc_type = cc_type};
 }
 
 uint8_t* Sack::Write(uint8_t* at) const {
@@ -45,7 +48,7 @@ uint8_t* Sack::Write(uint8_t* at) const {
   Store16(at + 8, source_id);
   Store16(at + 10, dest_id);
   Store32(at + 12, cack_psn.value());
-  Store16(at + 16, mpr);
+  Store16(at + 16, uint32_t{cc_type} << 12 | mpr);
   Store16(at + 18, static_cast<uint16_t>(bitmap_offset));
   Store64(at + 20, bitmap);
   Store16(at + 28, timestamp);
@@ -54,6 +57,14 @@ uint8_t* Sack::Write(uint8_t* at) const {
                        (uint32_t{penalty} & kMaxPenalty) << 24 |
                        received_bytes.value());
   return at + kSize;
+}
+
+uint64_t ReverseBitmap(uint64_t bitmap) {
+  uint64_t reversed = 0;
+  for (int i = 0; i < Sack::kBitmapBits; ++i, bitmap >>= 1) {
+    reversed = reversed << 1 | (bitmap & 1);
+  }
+  return reversed;
 }
 
 Nack Nack::Read(const uint8_t* at) {

@@ -217,7 +217,13 @@ struct Sack {
   bool restore_cwnd = false;
   uint8_t penalty = 0;
   ByteUnits received_bytes{};
+  // Unless it is 0, CC_STATE has a meaning that we do not know (7.5.5.4), and
+  // the five fields above are read as zeros.
+  uint8_t cc_type = 0;
 };
+
+// Between the two orders in which a SACK's bitmap may be read.
+uint64_t ReverseBitmap(uint64_t bitmap);
 
 enum class NackReason : uint8_t {
   kTrimmed = 0x01,

@@ -110,10 +110,22 @@ bool HasRightIcrc(const uint8_t* ip, size_t headers_size, const uint8_t* body,
   return icrc == le32toh(LoadRaw<uint32_t>(body + body_size));
 }
 
+// Table 7-11: `pad` is ignored, and `tsh` means something only in a request.
 template <typename Header>
-bool ReadControl(const Bth& bth, const uint8_t* at, size_t size, Header& out) {
-  if (size != Header::kSize || bth.pad != 0 || bth.has_timestamp) return false;
+bool ReadControl(const uint8_t* at, size_t size, Header& out) {
+  if (size != Header::kSize) return false;
   out = Header::Read(at);
+  return true;
+}
+
+// Its last word has the TSETH's layout, so `tsh` may mean that word or another.
+template <typename Header>
+bool ReadRequest(const Bth& bth, const uint8_t* at, size_t size, Header& out) {
+  if (!bth.has_timestamp || size != Header::kSize + Timestamp::kSize) {
+    return ReadControl(at, size, out);
+  }
+  out = Header::Read(at);
+  if (!out.timestamp) out.timestamp = Timestamp::Read(at + Header::kSize);
   return true;
 }
 
@@ -133,17 +145,17 @@ bool ReadWrite(const uint8_t* at, size_t size, Packet& packet) {
   const Bth& bth = packet.bth;
   switch (bth.opcode) {
     case Opcode::kAck:
-      return ReadControl(bth, at, size, packet.aeth);
+      return ReadControl(at, size, packet.aeth);
     case Opcode::kSack:
-      return ReadControl(bth, at, size, packet.sack);
+      return ReadControl(at, size, packet.sack);
     case Opcode::kNack:
-      return ReadControl(bth, at, size, packet.nack);
+      return ReadControl(at, size, packet.nack);
     case Opcode::kProbe:
-      return ReadControl(bth, at, size, packet.probe);
+      return ReadRequest(bth, at, size, packet.probe);
     case Opcode::kEndpointRequest:
-      return ReadControl(bth, at, size, packet.endpoint_request);
+      return ReadRequest(bth, at, size, packet.endpoint_request);
     case Opcode::kEndpointResponse:
-      return ReadControl(bth, at, size, packet.endpoint_response);
+      return ReadControl(at, size, packet.endpoint_response);
     default:
       return true;
   }
@@ -169,6 +181,10 @@ ParseResult ParseLayers(const RxFrame& frame, const Layers& layers,
   const size_t end = ReadEnvelope(data, layers, options.dscp, packet);
   const size_t body = layers.udp + kUdpSize + Bth::kSize;
   const uint8_t* body_at = frame.body != nullptr ? frame.body : data + body;
+  if (packet.trim != Trim::kNone && !options.trim_by_dscp_alone &&
+      end <= frame.size && packet.udp_length == end - layers.udp) {
+    packet.trim = Trim::kNone;
+  }
   if (packet.trim != Trim::kNone) {
     // The TSETH follows the METH, if the switch kept that much.
     const bool stamped = packet.bth.has_timestamp && frame.size >= body + 8;

@@ -54,6 +54,9 @@ struct ParseOptions {
   uint16_t udp_port = kMrcUdpPort;
   uint16_t other_udp_port = kRoceUdpPort;
   DscpMap dscp{};
+  // Otherwise a packet that is whole is not trimmed, whatever its DSCP, so that
+  // data can have any traffic class.
+  bool trim_by_dscp_alone = true;
 };
 
 // Accepts any bytes. One VLAN tag, an outer IPv6 header and an SRH may each be

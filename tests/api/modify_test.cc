@@ -132,15 +132,12 @@ TEST_F(ModifyTest, ABadValueIsNamedAndChangesNothing) {
       {IBV_QP_PORT, 0, [](Change& c) { c.verbs.port_num = 9; }, "no port 9"},
       {IBV_QP_PKEY_INDEX, 0, [](Change& c) { c.verbs.pkey_index = 1; }, "pkey_index"},
       {IBV_QP_PATH_MTU, 0, [](Change&) {}, "path_mtu"},
-      {IBV_QP_TIMEOUT, 0, [](Change& c) { c.verbs.timeout = 32; }, "timeout is 32"},
-      {IBV_QP_RETRY_CNT, 0, [](Change& c) { c.verbs.retry_cnt = 8; }, "retry_cnt"},
       {IBV_QP_CUR_STATE, 0, [](Change&) {}, "in INIT, not RESET"},
       {IBV_QP_QKEY, 0, [](Change&) {}, "0x40 of the verbs mask"},
       {0, 0, [](Change& c) { c.verbs_mask &= ~IBV_QP_AV; }, "needs IBV_QP_AV"},
       {0, 0, [](Change& c) { c.verbs.dest_qp_num = 1 << 24; }, "dest_qp_num"},
       {0, 0, [](Change& c) { c.verbs.ah_attr.grh.dgid = {}; }, "dgid is zero"},
       {0, 0, [](Change& c) { c.verbs.ah_attr.grh.sgid_index = 4; }, "sgid_index"},
-      {0, 0, [](Change& c) { c.verbs.ah_attr.grh.traffic_class = 44 << 2; }, "trimmed"},
       {0, 1 << 20, [](Change&) {}, "0x100000 of the MRC mask"},
       {0, MRC_QP_MPR, [](Change& c) { c.mrc.mpr.mpr = 33; }, "mpr is 33"},
       {0, MRC_QP_MPR_DEST, [](Change&) {}, "mpr_dest is 0"},
@@ -242,19 +239,67 @@ TEST_F(ModifyTest, TheTrafficClassMarksTheDataOnTheWire) {
   EXPECT_EQ((start[0] & 0x0F) << 2 | (start[1] & 0xC0) >> 6, kDscp);
 }
 
-// A QP in RESET answers nothing, so a write to it runs out of retries.
-TEST_F(ModifyTest, TheVerbsTimeoutAndRetryCountEndAWriteToNobody) {
+TEST_F(ModifyTest, ExpeditedForwardingAndEveryOtherTrafficClassCarryData) {
+  for (int dscp = 0; dscp < 64; ++dscp) {
+    Endpoint sender(host_), receiver(other_.host);
+    sender.peer = receiver.address();
+    Change rtr = Change::ToRtr(sender.peer);
+    rtr.verbs.ah_attr.grh.traffic_class = dscp << 2;
+    for (const Change& step : {To(IBV_QPS_INIT), rtr, To(IBV_QPS_RTS)}) {
+      ASSERT_EQ(step.ApplyTo(sender.qp.get()), 0) << dscp;
+    }
+    receiver.Connect(sender.address());
+    sender.memory.Fill(dscp);
+    sender.PostWrite(10000);
+    ASSERT_EQ(AwaitCompletion(sender.cq).status, IBV_WC_SUCCESS) << dscp;
+    EXPECT_TRUE(receiver.memory.Holds(dscp, 10000)) << dscp;
+  }
+}
+
+TEST_F(ApiTest, StrictModeRefusesATrafficClassThatMeansTrimmed) {
+  Set("MRC_STRICT", "1");
+  const Host host;
+  const Endpoint end(host);
+  Change init = Change::To(IBV_QPS_INIT);
+  init.mrc_mask = MRC_QP_HINT | MRC_QP_EV_PROFILE_ID | MRC_QP_CC_PROFILE_ID;
+  ASSERT_EQ(init.ApplyTo(end.qp.get()), 0);
+  Change rtr = Change::ToRtr(end.address());
+  rtr.verbs.path_mtu = IBV_MTU_4096;
+  rtr.verbs.ah_attr.grh.traffic_class = 44 << 2;
+  rtr.verbs_mask |= IBV_QP_PATH_MTU | IBV_QP_RQ_PSN;
+  rtr.mrc.mpr = {8, 8};
+  rtr.mrc_mask = MRC_QP_MAX_WIMM_DEST | MRC_QP_MPR_DEST | MRC_QP_CAP;
+  EXPECT_ERRNO(rtr.ApplyTo(end.qp.get()), EINVAL, "trimmed");
+}
+
+// OCP's benchmark passes 14.
+TEST_F(ModifyTest, RetryCountsAndTimersThatOverflowTheirFieldsAreTaken) {
+  for (const uint8_t value : {14, 255}) {
+    Change rts = To(IBV_QPS_RTS);
+    rts.verbs.timeout = rts.verbs.retry_cnt = rts.verbs.rnr_retry = value;
+    rts.verbs_mask |= IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY;
+    Endpoint sender(host_), receiver(other_.host);
+    sender.Connect(receiver.address(), rts);
+    receiver.Connect(sender.address());
+    sender.PostWrite(1);
+    EXPECT_EQ(AwaitCompletion(sender.cq).status, IBV_WC_SUCCESS);
+  }
+}
+
+// A QP in RESET answers nothing, like one whose process is stopped.
+TEST_F(ModifyTest, MrcsTimeoutEndsAWriteToNobodyWhileTheVerbsOneWaits) {
   Change rts = To(IBV_QPS_RTS);
   rts.verbs.timeout = 8;
   rts.verbs.retry_cnt = 1;
   rts.verbs_mask |= IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT;
   Endpoint patient(host_);
-  patient.Connect(other_.address());
+  patient.Connect(other_.address(), rts);
   patient.PostWrite(1);
-  end_.Connect(other_.address(), rts);
+  end_.Connect(other_.address(), Change::ToRts(16));
   end_.PostWrite(1);
   EXPECT_EQ(AwaitCompletion(end_.cq).status, IBV_WC_RETRY_EXC_ERR);
-  EXPECT_EQ(patient.state(), IBV_QPS_RTS);
+  other_.Connect(patient.address());
+  EXPECT_EQ(AwaitCompletion(patient.cq).status, IBV_WC_SUCCESS);
 }
 
 TEST_F(ModifyTest, AVerbsTimeoutOfZeroRetriesForEver) {

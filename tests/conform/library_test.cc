@@ -94,6 +94,16 @@ TEST_F(Library, IsObservedToFollowItsSettingsForOpenPoints) {
                                           "spdcid is the responder's QP"));
 }
 
+TEST_F(Library, AgreesWithTheTesterOnTheOtherOrderOfTheBitmap) {
+  const std::string config =
+      WriteFile("device.toml", "[[device]]\nspec.bitmap_msb_first = true");
+  setenv("MRC_CONFIG", config.c_str(), 1);
+  UseLocal("MRC_STRICT=1");
+  for (const Result& result : RunSuite({"7.5-a", "7.4.5-b"})) {
+    EXPECT_EQ(result.outcome.verdict, Verdict::kPass) << ToText(result);
+  }
+}
+
 TEST_F(Library, TakesOtherCodePointsAndAnotherPort) {
   const std::string config = WriteFile("device.toml", R"([[device]]
       udp_port = 5000

@@ -91,7 +91,10 @@ void ExpectFields(const Packet& packet, const std::string& expected) {
   for (const auto word : absl::StrSplit(expected, ' ')) {
     const std::pair<std::string, std::string> field = absl::StrSplit(word, '=');
     if (IsUnread(field.first, packet.trim != Trim::kNone)) continue;
-    EXPECT_EQ(fields.at(field.first), std::stoull(field.second, nullptr, 16))
+    const bool void_state =
+        packet.sack.cc_type != 0 && field.first.starts_with("cc_state.");
+    EXPECT_EQ(fields.at(field.first),
+              void_state ? 0 : std::stoull(field.second, nullptr, 16))
         << field.first;
   }
 }

@@ -25,7 +25,7 @@ void UseOneEv(Passing& p) {
 
 std::vector<WrongDevice> WrongResponders() {
   return {
-      {"PadsAnAck", "6.2.2-a", "packet",
+      {"PadsAnAck", "6.2.2-a", "BTH.pad",
        [](Passing& p) {
          if (p.Sends(kAck)) p.bth.pad = 1;
        }},

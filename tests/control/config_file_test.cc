@@ -29,8 +29,9 @@ auto Fields(const DeviceConfig& device) {
       t.dscp.retransmit, t.dscp.trimmed, t.dscp.trimmed_last_hop,
       t.dscp.control, t.trimming, t.udp_port, t.entropy_port_high,
       t.responder_in_spdcid, t.reliability_pkey, t.nack_outside_window,
-      t.first_port_bit, device.packet.interfaces, device.packet.next_hops,
-      device.udp.interfaces, device.udp.offload);
+      t.first_port_bit, t.first_msn, t.first_rqmsn, t.bitmap_msb_first,
+      device.packet.interfaces, device.packet.next_hops, device.udp.interfaces,
+      device.udp.offload);
 }
 
 std::string Repeat(const char* text, size_t times) {
@@ -163,6 +164,9 @@ TEST_F(ConfigFile, EachKeySetsItsFieldAndNoOther) {
       {"spec.responder_in_spdcid = true", SETS(t.responder_in_spdcid = true)},
       {"spec.reliability_pkey = 0x7FFF", SETS(t.reliability_pkey = 0x7FFF)},
       {"spec.nack_outside_window = true", SETS(t.nack_outside_window = true)},
+      {"spec.first_msn = 0", SETS(t.first_msn = 0)},
+      {"spec.first_rqmsn = 0", SETS(t.first_rqmsn = 0)},
+      {"spec.bitmap_msb_first = true", SETS(t.bitmap_msb_first = true)},
       {"spec.first_port_bit = 1", SETS(t.first_port_bit = 1)}};
 #undef SETS
   for (const auto& [line, change] : cases) {

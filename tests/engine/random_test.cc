@@ -68,6 +68,7 @@ class RandomRun {
     settings.responder_in_spdcid = Maybe();
     settings.nack_outside_window = Maybe();
     settings.first_port_bit = Pick({0, 1});
+    settings.bitmap_msb_first = Maybe();
     config.ipv4 = Maybe();
     config.seed = random_.Next();
     config.hosts = Pick({2, 2, 3});

@@ -321,7 +321,8 @@ TEST_P(LenientTimer, FailsAtTheDeadlineForProgressAndNamesThePeer) {
   const std::pair<std::optional<RetryPolicy>, Duration> cases[] = {
       {std::nullopt, 10s},
       {RetryPolicy{100ms, 2, 1}, 500ms},
-      {RetryPolicy{1us, 1, 0}, 100ms}};
+      {RetryPolicy{1us, 1, 0}, 100ms},
+      {RetryPolicy{1us, 1, 0, 15s}, 15s}};
   for (const auto& [retry, deadline] : cases) {
     setup_.send.retry = retry;
     Start();

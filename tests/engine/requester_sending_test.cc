@@ -60,6 +60,18 @@ TEST_P(Sending, NumbersMessagesAndImmediatesFromOne) {
   EXPECT_EQ(sent[4].bth.opcode, Opcode::kWriteOnlyImm);
 }
 
+TEST_P(Sending, NumbersThemFromWhereTheSettingsSay) {
+  config_.settings.first_msn = 0;
+  config_.settings.first_rqmsn = 0xFFFF;
+  Start();
+  Write(1, 7);
+  Write(1, 8);
+  EXPECT_EQ(Latest(0).write.msn, 0);
+  EXPECT_EQ(Latest(1).write.msn, 1);
+  EXPECT_EQ(Latest(0).write.rqmsn, 0xFFFF);
+  EXPECT_EQ(Latest(1).write.rqmsn, 0);
+}
+
 TEST_P(Sending, SetsArOnThePacketBeforeGoingIdleEvenIfUnsignalled) {
   Start();
   const Sge source = buffer_->Slice(0, 3 * kMtu);

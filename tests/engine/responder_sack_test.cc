@@ -232,6 +232,19 @@ TEST_P(Responder, NacksATrimmedPacketAndDoesNotCountIt) {
   EXPECT_EQ(sack.received_bytes, ByteUnits(2));
 }
 
+TEST_P(Responder, TakesAWholePacketInATrimmedClassUnlessStrict) {
+  Start();
+  Feed(Data(0), {.dscp = kDscp.trimmed_last_hop});
+  EXPECT_EQ(Placed(0), !strict());
+  EXPECT_EQ(Take(Opcode::kNack).size(), strict() ? 1U : 0U);
+}
+
+TEST_P(Responder, WritesTheBitmapInTheOrderThatTheSettingsSay) {
+  config_.settings.bitmap_msb_first = true;
+  Start();
+  EXPECT_EQ(SackAfter(Ar(1)).bitmap, uint64_t{0b101} << 61);
+}
+
 // A stump has no ICRC, so damage to it must not be fatal.
 TEST_P(Responder, ATrimmedPacketWithABadOpcodeLeavesTheQpAlone) {
   Start();

@@ -241,12 +241,10 @@ TEST(Parse, ClassifiesEachWrongField) {
       << "short Write";
   EXPECT_EQ(changed(Opcode::kAck, false, kBth + 1, 1), ParseResult::kMalformed)
       << "version";
-  EXPECT_EQ(changed(Opcode::kAck, false, kBth + 1, 0x10),
-            ParseResult::kMalformed)
-      << "pad";
-  EXPECT_EQ(changed(Opcode::kAck, false, kBth + 8, 0x10),
-            ParseResult::kMalformed)
-      << "ts";
+  EXPECT_EQ(changed(Opcode::kAck, false, kBth + 1, 0x10), ParseResult::kOk)
+      << "pad, which Table 7-11 says to ignore";
+  EXPECT_EQ(changed(Opcode::kAck, false, kBth + 8, 0x10), ParseResult::kOk)
+      << "ts, which means nothing in a reply";
   EXPECT_EQ(changed(Opcode::kAck, false, kBth, 0xC4), ParseResult::kOk)
       << "for the responder to refuse";
   EXPECT_EQ(changed(Opcode::kSack, false, kBth + 12, 0xFF), ParseResult::kOk)

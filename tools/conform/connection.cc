@@ -242,7 +242,11 @@ Bytes Connection::SackFrame(const Packet& trigger,
   wire::Bth bth =
       ReliabilityBth(Opcode::kSack, sack.answers_probe ? Psn() : sack.cack_psn);
   bth.retransmit = trigger.bth.retransmit;
-  return builder_.Control(ControlEnvelope(), bth, sack);
+  wire::Sack sent = sack;
+  if (builder_.settings.bitmap_msb_first) {
+    sent.bitmap = wire::ReverseBitmap(sack.bitmap);
+  }
+  return builder_.Control(ControlEnvelope(), bth, sent);
 }
 
 AgentProcess::Numbers Connection::Call(const char* command,

@@ -102,9 +102,12 @@ bool ReadEnvelope(Frame frame, size_t at, Decoded& packet) {
 // before the ICRC.
 template <typename Header>
 void ReadControl(Frame body, size_t size, Decoded& packet, Header& header) {
-  if (size != Header::kSize) packet.flaw = "the wrong length for its opcode";
-  if (packet.bth.pad != 0) packet.flaw = "padding in a control packet";
-  if (packet.bth.has_timestamp) packet.flaw = "BTH.ts in a control packet";
+  const bool with_tseth = packet.is_control_request() &&
+                          packet.bth.has_timestamp &&
+                          size == Header::kSize + wire::Timestamp::kSize;
+  if (size != Header::kSize && !with_tseth) {
+    packet.flaw = "the wrong length for its opcode";
+  }
   packet.has_headers = std::min(size, body.size()) >= Header::kSize;
   if (packet.has_headers) header = Header::Read(body.data());
 }

@@ -26,6 +26,10 @@ struct Decoded : wire::Packet {
     return bth.opcode == opcode && has_headers;
   }
   bool is_data() const { return wire::IsWrite(bth.opcode) && has_headers; }
+  bool is_control_request() const {
+    return bth.opcode == wire::Opcode::kProbe ||
+           bth.opcode == wire::Opcode::kEndpointRequest;
+  }
   bool is_trimmed() const { return trim != wire::Trim::kNone; }
   // The packet that a SACK answers, unless that is a probe.
   Psn trigger() const { return sack.cack_psn + sack.ack_psn_offset; }

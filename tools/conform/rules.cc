@@ -121,6 +121,12 @@ bool CheckPacket(const Decoded& packet, Findings& findings) {
   if (packet.flaw != nullptr) return false;
 
   if (packet.is_data()) CheckPayloadSize(packet, findings);
+  if (!wire::IsWrite(packet.bth.opcode) && !packet.is_trimmed()) {
+    findings.Expect(Rule::kLayout, "BTH.pad", 0, packet.bth.pad);
+    if (!packet.is_control_request()) {
+      findings.Expect(Rule::kLayout, "BTH.ts", 0, packet.bth.has_timestamp);
+    }
+  }
   if (packet.Is(Opcode::kSack)) CheckSack(packet, findings);
   if (packet.Is(Opcode::kNack)) CheckNack(packet, findings);
   if (packet.Is(Opcode::kAck)) CheckAck(packet, findings);

@@ -39,6 +39,9 @@ void Trial::Receive(Instant until) {
     Packet& packet = Record(std::move(received.frame));
     packet.plane = received.plane;
     packet.from_device = true;
+    if (settings().bitmap_msb_first) {
+      packet.sack.bitmap = wire::ReverseBitmap(packet.sack.bitmap);
+    }
   }
 }
 

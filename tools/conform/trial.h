@@ -51,7 +51,8 @@ class Trial {
 
   Bench& bench() const { return bench_; }
   const Profile& profile() const { return bench_.profile; }
-  const wire::DscpMap& dscp() const { return bench_.builder.settings.dscp; }
+  const TransportSettings& settings() const { return bench_.builder.settings; }
+  const wire::DscpMap& dscp() const { return settings().dscp; }
 
   void Send(const std::vector<Bytes>& frames);
   // Records what has arrived. Waits for something, but not past `until`.

@@ -19,11 +19,12 @@ local opcodes = {
   [0xCA] = { "Write Only", write = true },
   [0xCB] = { "Write Only with Immediate", write = true, immediate = true },
   [0xD1] = { "Acknowledge", headers = { "aeth" } },
-  [0xD8] = { "Endpoint Request", headers = { "erth" } },
+  [0xD8] = { "Endpoint Request", headers = { "erth" }, request = true },
   [0xD9] = { "Endpoint Response", headers = { "eeth" } },
   [0xDC] = { "SACK", headers = { "seth", "cc_state" } },
   [0xDD] = { "NACK", headers = { "neth" } },
-  [0xDE] = { "Reliability Probe", headers = { "peth" }, trimmable = true },
+  [0xDE] = { "Reliability Probe", headers = { "peth" }, request = true,
+             trimmable = true },
 }
 local opcode_names = {}
 for code, opcode in pairs(opcodes) do opcode_names[code] = opcode[1] end
@@ -275,9 +276,9 @@ local function add_payload(tvb, opcode, at, tree, info)
   local size = tvb:reported_len() - ICRC_SIZE - at
   local pad = tvb(1, 1):bitfield(2, 2)
   if not opcode.write then
-    if size ~= 0 then return "The length is wrong for the opcode" end
-    if pad ~= 0 then return "A control packet has padding" end
-    return is_set(tvb, 8, 0x10) and "A control packet has BTH.ts" or nil
+    local with_tseth = opcode.request and is_set(tvb, 8, 0x10) and size == 4
+    if size == 0 or with_tseth then return end
+    return "The length is wrong for the opcode"
   end
   if size < pad then return "The packet is too short for its headers" end
   if size % 4 ~= 0 then return "The length is not a multiple of 4" end
