@@ -96,7 +96,9 @@ void HostDirectory::Announce(int engines) {
 }
 
 bool HostDirectory::IsAlive(int host, uint32_t generation) const {
-  if (entry(host).generation.load() != generation) return false;
+  if (!HostEntry::IsUp(generation) ||
+      entry(host).generation.load() != generation)
+    return false;
   return host == host_ || ProcessLock::IsHeld(file_, host);
 }
 

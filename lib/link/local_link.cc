@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "base/error.h"
 #include "link/local_receiver.h"
 #include "link/local_sender.h"
@@ -22,13 +23,34 @@ constexpr int kIpv4Bits = 24;
 class LocalLink final : public Link {
  public:
   LocalLink(const HostDirectory& directory, int engine, Mailbox mailbox,
-            int planes, const Logger& logger)
-      : doorbell_(directory.entry(directory.host()).engines[engine].doorbell),
+            const fabric::AddressPlan& plan, const Logger& logger)
+      : directory_(directory),
+        plan_(plan),
+        doorbell_(directory.entry(directory.host()).engines[engine].doorbell),
         mailbox_(std::move(mailbox)),
         sender_(directory, mailbox_, logger),
         receiver_(directory, mailbox_, logger) {
-    state_.carrier = PlaneSet::FirstN(planes);
-    std::fill_n(state_.room.begin(), planes, kRoom);
+    state_.carrier = PlaneSet::FirstN(plan.planes);
+    std::fill_n(state_.room.begin(), plan.planes, kRoom);
+  }
+
+  void OnConnect(const IpAddress& peer, Qpn qpn, Instant /*now*/) override {
+    const int host = plan_.HostOf(peer);
+    if (host >= HostDirectory::kMaxHosts) return;
+    owners_[host][qpn.value()] = directory_.entry(host).generation.load();
+    sender_.Expect(host, qpn.engine());
+  }
+  void OnPeerGone(const IpAddress& peer) override {
+    owners_.erase(plan_.HostOf(peer));
+    sender_.Forget(plan_.HostOf(peer));
+  }
+  bool HasEnded(const IpAddress& peer, Qpn qpn) override {
+    const auto host = owners_.find(plan_.HostOf(peer));
+    if (host == owners_.end()) return false;
+    const auto owner = host->second.find(qpn.value());
+    // Generation 0 is that of a number which nobody has had.
+    return owner != host->second.end() && owner->second != 0 &&
+           !directory_.IsAlive(host->first, owner->second);
   }
 
   const LinkState& Poll(Instant now) override {
@@ -72,6 +94,10 @@ class LocalLink final : public Link {
   }
 
  private:
+  const HostDirectory& directory_;
+  const fabric::AddressPlan& plan_;
+  // By host and QP number, the generation of the host when we connected.
+  absl::flat_hash_map<int, absl::flat_hash_map<uint32_t, uint32_t>> owners_;
   Doorbell& doorbell_;
   Mailbox mailbox_;
   LocalSender sender_;
@@ -97,7 +123,7 @@ class LocalAttachment final : public Attachment {
     }
     info_.rate = Rate::Gbps(100);
     info_.base_rtt = 50us;
-    info_.max_window = RingMemory::kCapacity / 2;
+    info_.max_window = RingHeader::kMostCapacity / 2;
   }
 
   absl::Status Start(int engines) {
@@ -105,7 +131,7 @@ class LocalAttachment final : public Attachment {
       absl::StatusOr<Mailbox> mailbox = Mailbox::Open(*directory_, engine);
       if (!mailbox.ok()) return mailbox.status();
       links_.push_back(std::make_unique<LocalLink>(
-          *directory_, engine, *std::move(mailbox), plan_.planes, logger_));
+          *directory_, engine, *std::move(mailbox), plan_, logger_));
     }
     directory_->Announce(engines);
     logger_.Log(LogLevel::kInfo, "host ", directory_->host(),

@@ -26,8 +26,9 @@ size_t LocalReceiver::Receive(std::span<wire::RxFrame> frames) {
     count += taken;
     unreleased_.push_back(index);
   }
-  backlog_ = static_cast<float>(std::min(fullest, RingMemory::kCapacity)) /
-             RingMemory::kCapacity;
+  // A small ring that is full is no sign that this host is behind.
+  backlog_ = static_cast<float>(std::min(fullest, RingHeader::kMostCapacity)) /
+             RingHeader::kMostCapacity;
   return count;
 }
 

@@ -1,6 +1,7 @@
 #include "link/local_sender.h"
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 #include "fabric/address_plan.h"
@@ -9,6 +10,9 @@
 namespace mrc {
 namespace {
 
+// What one engine's rings may hold together, until each is of the least size.
+constexpr size_t kRingBudget = 4 * size_t{RingHeader::kMostCapacity};
+// For each ring that waits.
 constexpr Duration kOfferRetry = 1ms;
 // After running out of memory or descriptors.
 constexpr Duration kConnectRetry = 100ms;
@@ -52,30 +56,70 @@ LocalSender::Channel* LocalSender::ChannelTo(int host, int engine,
   const HostEntry& entry = directory_.entry(host);
   const uint32_t generation = entry.generation.load(std::memory_order_acquire);
   if (!HostEntry::IsUp(generation)) return nullptr;
-  if (std::cmp_greater_equal(
-          engine, entry.engine_count.load(std::memory_order_relaxed))) {
+
+  Channel& channel = FindOrAdd(host, engine);
+  if (channel.in_batch) return &channel;
+  DropIfMissized(channel);
+  if (channel.generation != generation) Connect(channel, generation, now);
+  if (!channel.ring) return nullptr;
+  channel.in_batch = true;
+  batch_.push_back(&channel);
+  return &channel;
+}
+
+LocalSender::Channel& LocalSender::FindOrAdd(int host, int engine) {
+  if (std::cmp_greater_equal(engine, directory_.entry(host).engine_count.load(
+                                         std::memory_order_relaxed))) {
     engine = 0;
   }
-
-  std::unique_ptr<Channel>& channel = channels_[host * kMaxEngines + engine];
-  if (!channel) {
-    channel = std::make_unique<Channel>();
-    channel->host = host;
-    channel->engine = engine;
+  const int key = host * kMaxEngines + engine;
+  if (const auto found = channels_.find(key); found != channels_.end()) {
+    return *found->second;
   }
-  if (channel->in_batch) return channel.get();
-  if (channel->generation != generation) Connect(*channel, generation, now);
-  if (!channel->ring) return nullptr;
-  channel->in_batch = true;
-  batch_.push_back(channel.get());
-  return channel.get();
+  Channel& channel =
+      *channels_.emplace(key, std::make_unique<Channel>()).first->second;
+  channel.host = host;
+  channel.engine = engine;
+  // It grows only in a sweep, so that a peer that comes and goes costs little.
+  if (FairCapacity() < ring_capacity_) {
+    ring_capacity_ = FairCapacity();
+    for (auto& [unused, other] : channels_) DropIfMissized(*other);
+  }
+  return channel;
+}
+
+uint32_t LocalSender::FairCapacity() const {
+  const size_t share = kRingBudget / std::max<size_t>(channels_.size(), 1);
+  return static_cast<uint32_t>(std::clamp<size_t>(std::bit_floor(share),
+                                                  RingHeader::kLeastCapacity,
+                                                  RingHeader::kMostCapacity));
+}
+
+void LocalSender::DropIfMissized(Channel& channel) const {
+  // No frame of the next ring can overtake one of a ring that is empty.
+  if (channel.ring && channel.ring->capacity() != ring_capacity_ &&
+      !channel.in_batch && channel.ring->drained()) {
+    channel.ring.reset();
+    channel.generation = 0;
+  }
+}
+
+void LocalSender::Expect(int host, int engine) {
+  FindOrAdd(host, engine).expected = true;
+}
+
+void LocalSender::Forget(int host) {
+  for (int engine = 0; engine < kMaxEngines; ++engine) {
+    const auto found = channels_.find(host * kMaxEngines + engine);
+    if (found != channels_.end()) found->second->expected = false;
+  }
 }
 
 void LocalSender::Connect(Channel& channel, uint32_t generation, Instant now) {
   channel.ring.reset();
   channel.unsent_file = Descriptor();
   if (now < next_connect_) return;
-  absl::StatusOr<Descriptor> file = RingWriter::CreateFile();
+  absl::StatusOr<Descriptor> file = RingMemory::CreateFile(ring_capacity_);
   absl::StatusOr<RingWriter> ring =
       file.ok() ? RingWriter::Map(*file) : file.status();
   if (!ring.ok()) {
@@ -106,10 +150,12 @@ void LocalSender::Offer(Channel& channel, Instant now) {
 }
 
 void LocalSender::RetryOffers(Instant now) {
-  next_retry_ = kNever;
+  int waiting = 0;
   for (auto& [key, channel] : channels_) {
     if (channel->unsent_file.valid()) Offer(*channel, now);
+    waiting += channel->unsent_file.valid() ? 1 : 0;
   }
+  next_retry_ = waiting == 0 ? kNever : now + waiting * kOfferRetry;
 }
 
 void LocalSender::RingDoorbell(const Channel& channel) const {
@@ -126,6 +172,11 @@ void LocalSender::Sweep() {
       channel->unsent_file = Descriptor();
     }
   }
+  absl::erase_if(channels_, [](const auto& entry) {
+    return !entry.second->ring && !entry.second->expected;
+  });
+  ring_capacity_ = FairCapacity();
+  for (auto& [key, channel] : channels_) DropIfMissized(*channel);
 }
 
 void LocalSender::AppendCounters(std::vector<NamedCounter>& out) const {

@@ -1,4 +1,5 @@
 // The sending half of the local link: a ring to each engine that it talks to.
+// The rings share a fixed amount of memory evenly.
 
 #ifndef MRC_LINK_LOCAL_SENDER_H_
 #define MRC_LINK_LOCAL_SENDER_H_
@@ -26,10 +27,17 @@ class LocalSender {
   // Copies each frame to the host that its destination MAC names.
   void Send(std::span<const wire::TxFrame> frames, Instant now);
 
+  // Counts the ring that a QP will need, so that the first rings are not made
+  // too large. Forget ends that for all of a host's engines.
+  void Expect(int host, int engine);
+  void Forget(int host);
+  // That of each new ring. Older ones are replaced once they are empty.
+  uint32_t ring_capacity() const { return ring_capacity_; }
+
   // A ring waits here while its reader's mailbox is full.
   Instant next_retry() const { return next_retry_; }
   void RetryOffers(Instant now);
-  // Frees the rings of hosts that have gone.
+  // Frees the rings of hosts that have gone, and gives the rest their room.
   void Sweep();
 
   uint64_t externals() const { return externals_; }
@@ -45,10 +53,15 @@ class LocalSender {
     Descriptor unsent_file;
     uint32_t frames_at_sweep = 0;
     bool in_batch = false;
+    bool expected = false;
   };
 
   // Null, unless the result has a ring and is in `batch_`.
   Channel* ChannelTo(int host, int engine, Instant now);
+  Channel& FindOrAdd(int host, int engine);
+  uint32_t FairCapacity() const;
+  // Without it, the next frame makes another.
+  void DropIfMissized(Channel& channel) const;
   void Connect(Channel& channel, uint32_t generation, Instant now);
   void Offer(Channel& channel, Instant now);
   void RingDoorbell(const Channel& channel) const;
@@ -58,6 +71,7 @@ class LocalSender {
   const Logger& logger_;
   absl::flat_hash_map<int, std::unique_ptr<Channel>> channels_;
   std::vector<Channel*> batch_;
+  uint32_t ring_capacity_ = RingHeader::kMostCapacity;
   Instant next_retry_ = kNever;
   Instant next_connect_ = kLongAgo;
   uint64_t externals_ = 0;

@@ -1,7 +1,9 @@
 #include <gmock/gmock.h>
 #include <sys/resource.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <fstream>
 #include <thread>
 
@@ -26,10 +28,35 @@ int MappedRings() {
   return count;
 }
 
+// Of the rings, each counted once.
+int64_t RingBytes() {
+  std::ifstream maps("/proc/self/smaps");
+  int64_t kib = 0;
+  bool ring = false;
+  for (std::string line; std::getline(maps, line);) {
+    ring |= line.find("mrc-ring") != std::string::npos;
+    if (line.starts_with("Pss:") && std::exchange(ring, false))
+      kib += std::stoll(line.substr(4));
+  }
+  return kib << 10;
+}
+
 class LocalLink : public LinkFixture {
  protected:
   void PollFor(const Host& host, int seconds) {
     for (int i = 0; i < seconds; ++i) host->link(0).Poll(now_ += 1s);
+  }
+
+  // As a QP of `a_` does. It returns whether that QP's peer has ended.
+  std::function<bool()> Connect(const IpAddress& peer, uint16_t index) {
+    const Qpn qpn = Qpn::InBlock(Qpn::kFirstBlock, index);
+    a_->link(0).OnConnect(peer, qpn, now_);
+    return [=, this] { return a_->link(0).HasEnded(peer, qpn); };
+  }
+  IpAddress AddressOf(int host) const {
+    IpAddress address = a_->info().address;
+    address.bytes[15] = static_cast<uint8_t>(host);
+    return address;
   }
 
   Host a_ = Join();
@@ -183,6 +210,78 @@ TEST_F(LocalLink, AnIdleRingIsKeptUntilItsReaderLeaves) {
   b_.reset();
   PollFor(a_, 3);
   EXPECT_EQ(MappedRings(), 0);
+}
+
+TEST_F(LocalLink, RingsToManyHostsShareTheMemoryOfAFewAndGrowBack) {
+  std::vector<Host> others(63);
+  // Each is met only after the earlier ones have their rings.
+  for (int i = 0; i < 63; ++i) {
+    others[i] = Join();
+    Send(a_, {.to = i + 2, .psn = 1, .size = 4096});
+    ASSERT_THAT(DrainPsns(others[i]), ElementsAre(1));
+    ASSERT_LT(RingBytes(), 10 << 20);
+  }
+  for (int i = 0; i < 63; ++i) {
+    for (uint32_t psn = 0; psn < 600; ++psn)
+      Send(a_, {.to = i + 2, .size = 4096});
+    ASSERT_GT(Drain(others[i]).size(), 16);
+  }
+  EXPECT_LT(RingBytes(), 10 << 20);
+
+  Send(a_, {});
+  Drain(b_);
+  others.clear();
+  PollFor(a_, 3);
+  for (int i = 0; i < 400; ++i) Send(a_, {.size = 4096});
+  EXPECT_EQ(Drain(b_).size(), 400);
+}
+
+TEST_F(LocalLink, TheFirstRingOf255IsSmallAlready) {
+  for (int host = 1; host <= 255; ++host) Connect(AddressOf(host), 7);
+  PollFor(a_, 3);
+  Send(a_, {});
+  EXPECT_GT(RingBytes(), 0);
+  EXPECT_LE(RingBytes() * 255 * 256, int64_t{5} << 29);
+}
+
+TEST_F(LocalLink, ARingIsResizedWithoutLossOrReordering) {
+  Send(a_, {.psn = 1});
+  for (int host = 2; host < 40; ++host) Connect(AddressOf(host), 7);
+  Send(a_, {.psn = 2});
+  EXPECT_THAT(DrainPsns(b_), ElementsAre(1, 2));
+  Send(a_, {.psn = 3});
+  EXPECT_THAT(DrainPsns(b_), ElementsAre(3));
+  EXPECT_LT(RingBytes(), 1 << 20);
+}
+
+TEST_F(LocalLink, APeerThatClosesHasEndedThoughAnotherTakesItsNumber) {
+  const auto first = Connect(AddressOf(1), 7);
+  EXPECT_FALSE(first());
+  b_.reset();
+  EXPECT_TRUE(first());
+  EXPECT_TRUE(Connect(AddressOf(1), 8)());
+  b_ = Join();
+  EXPECT_FALSE(Connect(AddressOf(1), 9)());
+  EXPECT_TRUE(first());
+  EXPECT_FALSE(Connect(AddressOf(0), 7)());
+  EXPECT_FALSE(Connect(AddressOf(5), 7)());  // Nobody has had it.
+}
+
+TEST_F(LocalLink, AStoppedPeerHasNotEndedButAKilledOneHas) {
+  const pid_t child = fork();
+  if (child == 0) {
+    std::ignore = Join().release();
+    raise(SIGSTOP);
+    _exit(0);
+  }
+  ASSERT_EQ(waitpid(child, nullptr, WUNTRACED), child);
+  const auto ended = Connect(AddressOf(2), 7);
+  EXPECT_FALSE(ended());
+  kill(child, SIGKILL);
+  waitpid(child, nullptr, 0);
+  EXPECT_TRUE(ended());
+  const Host successor = Join();
+  EXPECT_TRUE(ended());
 }
 
 // A socket queues 10 messages by default.
