@@ -62,9 +62,13 @@ absl::StatusOr<std::unique_ptr<Device>> Device::Open(
   std::function<void(const share::PathEvent&)> publish;
   if (controller.ok()) {
     auto log = share::EventLog::Open(controller->folder());
-    if (!log.ok()) return log.status();
-    publish = [log = std::make_shared<share::EventLog>(*std::move(log))](
-                  const share::PathEvent& event) { log->Publish(event); };
+    if (log.ok()) {
+      publish = [log = std::make_shared<share::EventLog>(*std::move(log))](
+                    const share::PathEvent& event) { log->Publish(event); };
+    } else {
+      device->logger_.Log(LogLevel::kWarn, "the events of ", config.name,
+                          " are not kept: ", log.status().message());
+    }
   }
 
   Random random(*seed);
