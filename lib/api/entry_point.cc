@@ -1,8 +1,8 @@
 #include "api/entry_point.h"
 
 #include <array>
+#include <atomic>
 #include <cerrno>
-#include <cstdio>
 #include <new>
 
 #include "control/environment.h"
@@ -13,10 +13,20 @@ namespace {
 // Of fixed size, so that running out of memory can be reported too.
 thread_local std::array<char, 2048> last_error;
 
+void Remember(const char* function, absl::string_view message,
+              const char* more = "") {
+  size_t used = 0;
+  for (const absl::string_view part :
+       {absl::string_view(function), absl::string_view(": "), message,
+        absl::string_view(more)}) {
+    used += part.copy(&last_error[used], last_error.size() - 1 - used);
+  }
+  last_error[used] = '\0';
+}
+
 int Report(int errno_value, const char* function, absl::string_view message,
            const char* more = "") {
-  std::snprintf(last_error.data(), last_error.size(), "%s: %.*s%s", function,
-                static_cast<int>(message.size()), message.data(), more);
+  Remember(function, message, more);
   // An event loop meets these two in its ordinary course.
   if (errno_value != EAGAIN && errno_value != EINTR) {
     try {
@@ -31,7 +41,22 @@ int Report(int errno_value, const char* function, absl::string_view message,
 
 }  // namespace
 
+absl::Status QueueFull() {
+  static const absl::Status& status =
+      *new absl::Status(Error(ENOMEM,
+                              "the work queue is full; poll for completions, "
+                              "or create the QP with a deeper one"));
+  return status;
+}
+
 int ReportFailure(const char* function, const absl::Status& status) {
+  // Many programs post until they are refused, so only the first is logged.
+  static std::atomic<bool> met_full_queue = false;
+  if (status == QueueFull() &&
+      (met_full_queue || met_full_queue.exchange(true))) {
+    Remember(function, status.message());
+    return errno = ENOMEM;
+  }
   return Report(ErrnoOf(status), function, status.message());
 }
 

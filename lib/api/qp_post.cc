@@ -1,4 +1,4 @@
-// Posts work requests. Nothing here allocates unless a request is refused.
+// Posts work requests. Nothing here allocates unless a request is wrong.
 
 #include <arpa/inet.h>
 
@@ -8,6 +8,7 @@
 #include <optional>
 #include <span>
 
+#include "api/entry_point.h"
 #include "api/qp_base.h"
 #include "base/uninitialized.h"
 #include "transport/send_queue.h"
@@ -59,9 +60,7 @@ absl::Status QpBase::Refusal(PostResult result) const {
       return Error(EINVAL,
                    "the QP is not ready: a send needs RTS, and a receive INIT");
     case PostResult::kQueueFull:
-      return Error(ENOMEM,
-                   "the work queue is full; poll for completions, or create "
-                   "the QP with a deeper one");
+      return QueueFull();
     case PostResult::kTooManySges:
       return Error(EINVAL, "num_sge must be 0 to the QP's max_send_sge, ",
                    cap_.max_send_sge);

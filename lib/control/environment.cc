@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <chrono>
 #include <cstdlib>
 #include <filesystem>
 
@@ -12,6 +13,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_replace.h"
 #include "base/error.h"
+#include "base/log_limiter.h"
 #include "control/quote.h"
 
 namespace mrc {
@@ -57,9 +59,22 @@ std::optional<LogLevel> ReadLogLevel() {
 
 // One write for each line, so that threads and processes do not interleave.
 void PrintLine(LogLevel level, const std::string& message) {
+  static constinit LogLimiter limiter;
+  const std::optional<LogLimiter::Pass> pass =
+      level == LogLevel::kDebug
+          ? LogLimiter::Pass()
+          : limiter.Admit(message, std::chrono::steady_clock::now());
+  if (!pass) return;
   std::string line =
       absl::StrCat("mrc[", getpid(), "] ", kLevelNames[static_cast<int>(level)],
                    ": ", absl::StripTrailingAsciiWhitespace(message));
+  if (pass->left_out != 0) {
+    absl::StrAppend(&line, " (after ", pass->left_out,
+                    " like it that are left out)");
+  } else if (pass->limited) {
+    absl::StrAppend(&line, " (from now on, one like it in ",
+                    LogLimiter::kPeriod / 1s, " s is shown)");
+  }
   std::replace_if(line.begin(), line.end(), absl::ascii_iscntrl, ' ');
   line += '\n';
   const int saved_errno = errno;

@@ -2,6 +2,7 @@
 
 #include <arpa/inet.h>
 
+#include <algorithm>
 #include <array>
 #include <cstring>
 #include <deque>
@@ -45,6 +46,29 @@ TEST_F(PostTest, AWriteWithImmediateCompletesAtBothEnds) {
   EXPECT_EQ(sent.wr_id, 0x01020304U);
   EXPECT_EQ(sent.opcode, IBV_WC_RDMA_WRITE);
   EXPECT_EQ(sent.qp_num, a_.address().qpn);
+}
+
+TEST_F(PostTest, AFullQueueIsLoggedOnceAndOtherRepeatsAreLimited) {
+  Set("MRC_LOG", "error");
+  for (int i = 0; i < 64; ++i) b_.PostReceive();
+  ibv_recv_wr receive{};
+  ibv_recv_wr* bad = nullptr;
+  Write wrong = a_.NewWrite(1);
+  const auto lines_of = [](const std::function<void(int)>& call) {
+    testing::internal::CaptureStderr();
+    for (int i = 0; i < 2000; ++i) call(i);
+    return std::ranges::count(testing::internal::GetCapturedStderr(), '\n');
+  };
+  EXPECT_LE(lines_of([&](int) { mrc_post_recv(b_.qp.get(), &receive, &bad); }),
+            1);
+  EXPECT_ERRNO(mrc_post_recv(b_.qp.get(), &receive, &bad), ENOMEM,
+               "mrc_post_recv: the work queue is full");
+  const auto lines = lines_of([&](int i) {
+    wrong.opcode = static_cast<ibv_wr_opcode>(IBV_WR_RDMA_READ + i % 3);
+    a_.Post(wrong);
+  });
+  EXPECT_GT(lines, 0);
+  EXPECT_LT(lines, 64);
 }
 
 TEST_F(PostTest, AnEmptyImmediateNeedsNoListKeyOrAddress) {

@@ -6,6 +6,8 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "base/log_limiter.h"
+
 namespace mrc {
 namespace {
 
@@ -113,6 +115,27 @@ TEST_F(Variables, TheLogPrintsSingleLinesUpToItsLevel) {
   EXPECT_EQ(Printed(LogLevel::kWarn, "one\ntwo\n"),
             absl::StrCat("mrc[", getpid(), "] warn: one two\n"));
   EXPECT_EQ(Printed(LogLevel::kInfo, "detail"), "");
+}
+
+TEST(LogLimiter, PassesABurstOfAKindAndThenOneInEachPeriod) {
+  LogLimiter limiter;
+  const Instant start(1000s);
+  int passed = 0;
+  for (int i = 0; i < 1000; ++i) {
+    const std::string message =
+        absl::StrCat("QP ", i, " to fd00::", absl::Hex(i), " failed");
+    const auto pass = limiter.Admit(message, start + i * 1ms);
+    if (!pass) continue;
+    EXPECT_EQ(pass->limited, ++passed == LogLimiter::kBurst);
+  }
+  EXPECT_EQ(passed, LogLimiter::kBurst);
+  EXPECT_TRUE(limiter.Admit("out of memory", start + 1s));
+  const Instant later = start + LogLimiter::kPeriod;
+  EXPECT_EQ(limiter.Admit("QP 1 to ::1 failed", later).value().left_out,
+            1000 - passed);
+  EXPECT_FALSE(limiter.Admit("QP 1 to ::1 failed", later));
+  EXPECT_FALSE(
+      limiter.Admit("QP 1 to ::1 failed", later + 3600s).value().limited);
 }
 
 TEST_F(Variables, AMisspeltLevelStillShowsErrors) {
