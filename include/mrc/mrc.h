@@ -56,6 +56,13 @@ struct mrc_device_attr {
   uint32_t cap; /* enum mrc_device_cap */
 };
 
+/* Its name in earlier headers. */
+#ifdef __cplusplus
+struct mrc_attr : mrc_device_attr {};
+#else
+#define mrc_attr mrc_device_attr
+#endif
+
 /* The versions that the program was written for. Zero means the newest. */
 struct mrc_context_attr {
   uint32_t mrc_api_version_used;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <cstdlib>
 #include <memory>
 #include <vector>
 
@@ -28,8 +29,8 @@ struct FreeRealList {
 };
 using RealList = std::unique_ptr<ibv_device*, FreeRealList>;
 
-// Ours come first. The slot before the list holds libibverbs's own list, which
-// keeps its devices alive.
+// Ours come first. The slot after the final null holds libibverbs's own list,
+// which keeps its devices alive. Some programs pass the result to plain free.
 absl::StatusOr<ibv_device**> JoinLists(int* count) {
   absl::StatusOr<std::vector<ibv_device*>> devices = api::ListDevices();
   if (!devices.ok()) return devices.status();
@@ -39,11 +40,13 @@ absl::StatusOr<ibv_device**> JoinLists(int* count) {
   if (real != nullptr) {
     devices->insert(devices->end(), real.get(), real.get() + real_count);
   }
-  auto* slots = new ibv_device* [devices->size() + 2] {};
-  slots[0] = reinterpret_cast<ibv_device*>(real.release());
-  std::ranges::copy(*devices, slots + 1);
+  auto* list = static_cast<ibv_device**>(
+      std::calloc(devices->size() + 2, sizeof(ibv_device*)));
+  if (list == nullptr) return Error(ENOMEM, "out of memory");
+  std::ranges::copy(*devices, list);
+  list[devices->size() + 1] = reinterpret_cast<ibv_device*>(real.release());
   if (count != nullptr) *count = static_cast<int>(devices->size());
-  return slots + 1;
+  return list;
 }
 
 absl::StatusOr<ibv_context*> Open(ibv_device& device) {
@@ -70,9 +73,10 @@ ibv_device** ibv_get_device_list(int* num_devices) {
 
 void ibv_free_device_list(ibv_device** list) {
   if (list == nullptr) return;
-  ibv_device** slots = list - 1;
-  const RealList real(reinterpret_cast<ibv_device**>(slots[0]));
-  delete[] slots;
+  ibv_device** end = list;
+  while (*end != nullptr) ++end;
+  const RealList real(reinterpret_cast<ibv_device**>(end[1]));
+  std::free(list);
 }
 
 const char* ibv_get_device_name(ibv_device* device) {

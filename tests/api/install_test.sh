@@ -49,6 +49,11 @@ for header in mrc.h mrc/mrc.h mrc_ext.h mrc/mrc_ext.h mrc_api_ver.h mrc_ctl.h; d
   compiles "#include <$header>" -std=c99 || fail "<$header> in C: $(<errors)"
   compiles "#include <$header>" -x c++ || fail "<$header> in C++: $(<errors)"
 done
+older='#include <mrc.h>\nint Ask(struct ibv_context* verbs, struct mrc_qp_attr* mrc_attr) {
+  struct mrc_attr older; struct mrc_device_attr newer; int has = mrc_attr != 0;
+  return mrc_query_device(verbs, &older, &has) + mrc_query_device(verbs, &newer, &has) + older.cap; }'
+compiles "$older" || fail "struct mrc_attr in C: $(<errors)"
+compiles "$older" -x c++ || fail "struct mrc_attr in C++: $(<errors)"
 newest='#include <mrc.h>\nunsigned long size = sizeof &mrc_query_device_ex;'
 compiles "$newest" -DMRC_API_VER_USED=MRC_API_VER_LATEST || fail "$(<errors)"
 compiles '#include <mrc.h>' -D'MRC_API_VER_USED=MRC_API_VER(1,0,0)' || fail "$(<errors)"

@@ -20,6 +20,18 @@ TEST_F(ForeignTest, ItsDevicesFollowOursAndItsListIsFreedWithOurs) {
   EXPECT_EQ(nic->dev_name[0], freed + 1);
 }
 
+TEST_F(ForeignTest, DevicesOutliveAListThatIsGivenToPlainFree) {
+  ibv_device** list = ibv_get_device_list(nullptr);
+  ibv_device* ours = list[0];
+  ibv_device* nic = list[2];
+  EXPECT_EQ(list[3], nullptr);
+  const int freed = nic->dev_name[0];
+  std::free(list);
+  EXPECT_EQ(nic->dev_name[0], freed);
+  EXPECT_NE(ibv_open_device(nic), nullptr);
+  Own(ibv_open_device(ours));
+}
+
 TEST_F(ForeignTest, CallsOnItsObjectsReachIt) {
   ibv_context* verbs = OpenDevice("nic0");
   ASSERT_NE(verbs, nullptr);
