@@ -27,6 +27,20 @@ expect_status 2 'nothing7' --device nothing7 touch ran
 [[ ! -e ran ]] || fail 'a program ran after a wrong call'
 expect_status 127 'cannot run no-such-program' no-such-program
 expect_status 126 'cannot run' "$scratch"
+echo 'int main(void) { return 0; }' >empty.c
+"${CC:-cc}" -static empty.c -o static
+"${CC:-cc}" -static-pie empty.c -o static-pie
+expect_status 126 'linked statically' ./static
+PATH=$PATH:$scratch expect_status 126 'linked statically' static-pie
+if ((EUID == 0)) && [[ $(findmnt -no OPTIONS -T .) != *nosuid* ]]; then
+  "${CC:-cc}" empty.c -o setuid
+  chmod u+s setuid
+  expect_status 0 '^$' ./setuid
+  chown 65534 setuid && chmod u+s setuid
+  expect_status 126 'is setuid' ./setuid
+else
+  echo 'SKIPPED a setuid program: making one needs root'
+fi
 expect_status 42 '^$' sh -c 'exit 42'
 expect_output '^\[a b\]\[--stats\]\[\]$' "$run" printf '[%s]' 'a b' --stats ''
 LD_PRELOAD="$(sanitizer_of "$run") libm.so.6" \

@@ -15,6 +15,7 @@
 #include <string>
 
 #include "console/exit_status.h"
+#include "run/preloadable.h"
 
 namespace {
 
@@ -37,7 +38,8 @@ Runs an unmodified verbs program with its RC queue pairs carried by MRC.
 
 The library's errors go to standard error, unless MRC_LOG says otherwise.
 The exit status is the program's. If it cannot be started, it is 2 for a wrong
-call, 126, or 127 if there is no such program.
+call, 126, or 127 if there is no such program. A static or setuid program cannot
+be given the library, and is refused.
 
 Example:
   mrc_run ib_write_bw & sleep 1
@@ -150,6 +152,9 @@ int main(int argc, char** argv) {
   setenv("MRC_LOG", "error", 0);
 
   char** command = argv + optind;
+  if (const auto cause = mrc::WhyNotPreloadable(command[0])) {
+    return Complain(*cause, kCannotRun);
+  }
   execvp(command[0], command);
   const int error = errno;
   return Complain(

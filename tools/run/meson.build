@@ -1,6 +1,7 @@
 mrc_run = executable(
   'mrc_run',
   'main.cc',
+  'preloadable.cc',
   dependencies: [mrc_dep, dl_dep],
   include_directories: include_directories('..'),
   install: true,
