@@ -62,7 +62,7 @@ absl::StatusOr<QpAttributes> QpAttributes::With(const QpChange& change,
   absl::Status status = CopyMaskedFields(change, next.verbs_, next.mrc_);
   status.Update(next.CheckVerbsValues(device));
   status.Update(next.CheckMrcValues());
-  if (change.to == IBV_QPS_RTR) status.Update(next.CheckAddress());
+  if (change.to == IBV_QPS_RTR) status.Update(next.CheckAddress(device));
   if (!status.ok()) return status;
   return next;
 }
@@ -97,7 +97,7 @@ absl::Status QpAttributes::CheckMrcValues() const {
   return status;
 }
 
-absl::Status QpAttributes::CheckAddress() const {
+absl::Status QpAttributes::CheckAddress(const Device& device) const {
   constexpr unsigned kPeer = IBV_QP_AV | IBV_QP_DEST_QPN;
   if ((verbs_given_ & kPeer) != kPeer) {
     return Error(EINVAL, "moving to RTR needs IBV_QP_AV and IBV_QP_DEST_QPN");
@@ -106,7 +106,8 @@ absl::Status QpAttributes::CheckAddress() const {
   if (IpAddress::FromV6(route.dgid.raw) == IpAddress()) {
     return Error(EINVAL, "ah_attr.grh.dgid is zero; set it to the peer's GID");
   }
-  return CheckRange("sgid_index", route.sgid_index, 0, kGidCount - 1);
+  return CheckRange("sgid_index", route.sgid_index, 0,
+                    device.Gids().size() - 1);
 }
 
 ConnectConfig QpAttributes::ToConnectConfig() const {

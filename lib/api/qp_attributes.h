@@ -34,7 +34,7 @@ class QpAttributes {
  private:
   absl::Status CheckVerbsValues(const Device& device) const;
   absl::Status CheckMrcValues() const;
-  absl::Status CheckAddress() const;
+  absl::Status CheckAddress(const Device& device) const;
   std::optional<RetryPolicy> ToRetryPolicy() const;
 
   ibv_qp_attr verbs_{};

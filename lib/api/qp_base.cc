@@ -61,7 +61,10 @@ ibv_qp_cap Granted(ibv_qp_cap cap) {
 absl::Status Enter(DeviceQp& qp, ibv_qp_state to,
                    const QpAttributes& attributes) {
   if (to == IBV_QPS_INIT) return qp.Init();
-  if (to == IBV_QPS_RTR) return qp.Connect(attributes.ToConnectConfig());
+  if (to == IBV_QPS_RTR) {
+    return qp.Connect(attributes.ToConnectConfig(),
+                      attributes.verbs().ah_attr.grh.sgid_index);
+  }
   return qp.StartSending(attributes.ToSendConfig());
 }
 

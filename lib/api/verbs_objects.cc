@@ -34,6 +34,12 @@ absl::Status CheckAccess(unsigned access) {
   return absl::OkStatus();
 }
 
+ibv_event_type EventOf(Device::PortChange change) {
+  if (change == Device::PortChange::kGids) return IBV_EVENT_GID_CHANGE;
+  return change == Device::PortChange::kUp ? IBV_EVENT_PORT_ACTIVE
+                                           : IBV_EVENT_PORT_ERR;
+}
+
 // Unique across contexts, since they share devices.
 uint32_t NextDomainNumber() {
   static std::atomic<uint32_t> last = 0;
@@ -76,9 +82,8 @@ VerbsContext::VerbsContext(ibv_device& listed, DeviceLease device,
   context.num_comp_vectors = 1;
   context.mutex = PTHREAD_MUTEX_INITIALIZER;
   context.abi_compat = __VERBS_ABI_IS_EXTENDED;
-  lease_->WatchPorts(this, [this](PlaneId plane, bool up) {
-    own_events_->Push({.type = up ? IBV_EVENT_PORT_ACTIVE : IBV_EVENT_PORT_ERR,
-                       .port = plane.index() + 1});
+  lease_->WatchPorts(this, [this](PlaneId plane, Device::PortChange change) {
+    own_events_->Push({.type = EventOf(change), .port = plane.index() + 1});
   });
 }
 

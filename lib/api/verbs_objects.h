@@ -24,9 +24,6 @@
 
 namespace mrc::api {
 
-// Every index gives the device's one address, since programs habitually ask
-// for the index at which a RoCE NIC has its routable one.
-inline constexpr int kGidCount = 4;
 inline constexpr int kMaxCqEntries = 1 << 22;
 // What is reported as the limit on things that only memory limits.
 inline constexpr int kUnlimited = 1 << 24;

@@ -58,6 +58,7 @@ absl::StatusOr<std::unique_ptr<Device>> Device::Open(
   if (!attachment.ok()) return attachment.status();
   device->attachment_ = *std::move(attachment);
   device->carrier_ = PlaneSet::FirstN(device->info().planes);
+  device->gids_ = device->Gids();
 
   std::function<void(const share::PathEvent&)> publish;
   if (controller.ok()) {
@@ -85,6 +86,9 @@ absl::StatusOr<std::unique_ptr<Device>> Device::Open(
     if (index == 0) {
       options.on_carrier = [self = device.get()](PlaneSet carrier) {
         self->OnCarrier(carrier);
+      };
+      options.on_network_change = [self = device.get()] {
+        self->OnNetworkChange();
       };
     }
     device->workers_.push_back(std::make_unique<Worker>(options));
@@ -114,7 +118,20 @@ void Device::OnCarrier(PlaneSet carrier) {
                          carrier.bits());
   for (const PlaneId plane : changed) {
     for (const auto& [owner, watcher] : watchers_) {
-      watcher(plane, carrier.contains(plane));
+      watcher(plane,
+              carrier.contains(plane) ? PortChange::kUp : PortChange::kDown);
+    }
+  }
+}
+
+void Device::OnNetworkChange() {
+  std::vector<IpAddress> gids = Gids();
+  const std::lock_guard lock(ports_mutex_);
+  if (gids == gids_) return;
+  gids_ = std::move(gids);
+  for (const PlaneId plane : PlaneSet::FirstN(info().planes)) {
+    for (const auto& [owner, watcher] : watchers_) {
+      watcher(plane, PortChange::kGids);
     }
   }
 }

@@ -44,7 +44,7 @@ class DeviceQp {
     PostResult result;
   };
 
-  DeviceQp(Worker& worker, Qp& qp, const Attachment& attachment);
+  DeviceQp(Worker& worker, Qp& qp, Attachment& attachment);
   DeviceQp(const DeviceQp&) = delete;
   DeviceQp& operator=(const DeviceQp&) = delete;
   ~DeviceQp();
@@ -55,7 +55,7 @@ class DeviceQp {
   // The state changes, in order. Each fails, changing nothing, if the QP is not
   // in the state before it. The values must be within their documented limits.
   absl::Status Init();
-  absl::Status Connect(const ConnectConfig& config);
+  absl::Status Connect(ConnectConfig config, int gid_index = 0);
   absl::Status StartSending(const SendConfig& config);
   // From any state.
   void Reset();
@@ -74,7 +74,7 @@ class DeviceQp {
  private:
   Worker& worker_;
   Qp& qp_;
-  const Attachment& attachment_;
+  Attachment& attachment_;
 };
 
 class Device {
@@ -95,9 +95,12 @@ class Device {
 
   // The ports that have carrier, and are not disabled.
   PlaneSet Carrier() const;
-  // Calls `watcher` at each change of carrier, as CompletionQueue::Callbacks
+  // As in Attachment. Every port has them all.
+  std::vector<IpAddress> Gids() const { return attachment_->Gids(); }
+  // Calls `watcher` at each change of a port, as CompletionQueue::Callbacks
   // are called, until Unwatch. `owner` only names the watch.
-  using PortWatcher = std::function<void(PlaneId plane, bool up)>;
+  enum class PortChange : uint8_t { kDown, kUp, kGids };
+  using PortWatcher = std::function<void(PlaneId plane, PortChange change)>;
   void WatchPorts(const void* owner, PortWatcher watcher);
   void UnwatchPorts(const void* owner);
 
@@ -140,6 +143,7 @@ class Device {
   std::unique_ptr<DmaMapping> MapForDma(const Region& region,
                                         const cuda::Memory* gpu);
   void OnCarrier(PlaneSet carrier);
+  void OnNetworkChange();
 
   const DeviceConfig config_;
   const Logger logger_;
@@ -157,6 +161,7 @@ class Device {
 
   mutable std::mutex ports_mutex_;
   PlaneSet carrier_;
+  std::vector<IpAddress> gids_;  // As the watchers were last told.
   std::map<const void*, PortWatcher> watchers_;
 
   // Last, so that the threads stop first.

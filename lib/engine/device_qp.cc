@@ -19,7 +19,7 @@ DeviceQp::Posted PostEach(std::span<const Request> requests, const Post& post) {
 
 }  // namespace
 
-DeviceQp::DeviceQp(Worker& worker, Qp& qp, const Attachment& attachment)
+DeviceQp::DeviceQp(Worker& worker, Qp& qp, Attachment& attachment)
     : worker_(worker), qp_(qp), attachment_(attachment) {}
 
 DeviceQp::~DeviceQp() {
@@ -36,10 +36,10 @@ QpState DeviceQp::state() const {
 
 absl::Status DeviceQp::Init() { return worker_.Lock()->Init(qp_); }
 
-absl::Status DeviceQp::Connect(const ConnectConfig& config) {
-  if (absl::Status status = attachment_.CheckPeer(config.peer); !status.ok()) {
-    return status;
-  }
+absl::Status DeviceQp::Connect(ConnectConfig config, int gid_index) {
+  const auto source = attachment_.PrepareSource(gid_index, config.peer);
+  if (!source.ok()) return source.status();
+  config.source = *source;
   return worker_.Lock()->Connect(qp_, config);
 }
 

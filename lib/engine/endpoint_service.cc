@@ -28,7 +28,7 @@ void EndpointService::Hear(const wire::Packet& packet) {
 
 void EndpointService::Answer(const wire::Packet& packet, Peer* peer) {
   const wire::EndpointRequest& request = packet.endpoint_request;
-  const Framer framer(context_, packet.source);
+  const Framer framer(context_, packet.destination, packet.source);
   const std::optional<PathId> path =
       peer != nullptr ? peer->ReplyPath(packet.plane, packet.udp_port, false)
                       : framer.evs().Reverse(packet.plane, packet.udp_port);

@@ -82,6 +82,7 @@ bool Engine::Transmit() {
 
 Instant Engine::NextDeadline() const {
   if (scheduler_.CanSend() || !touched_.empty() || link_state_ == nullptr ||
+      link_state_->network_version != network_version_ ||
       options_.port_board->version() != board_version_) {
     return kLongAgo;
   }
@@ -110,6 +111,11 @@ void Engine::PollLink() {
     ports_up_ = up;
     if (options_.on_carrier) options_.on_carrier(up);
   }
+  if (state.network_version != network_version_) {
+    network_version_ = state.network_version;
+    board_expiry_ = kLongAgo;  // So that every peer's carrier is set again.
+    if (options_.on_network_change) options_.on_network_change();
+  }
   if ((state.carrier & open_ports_) != endpoint_.carrier()) {
     endpoint_.SetCarrier(state.carrier & open_ports_);
   } else if (options_.port_board->version() == board_version_ &&
@@ -125,7 +131,9 @@ void Engine::UpdateCarrier(EnginePeer& peer) {
   const PortBoard::Report report =
       options_.port_board->Find(peer.address, context_.now);
   board_expiry_ = std::min(board_expiry_, report.expires);
-  peer.health.SetCarrier(endpoint_.carrier(), report.down);
+  const PlaneSet unusable = link_.UnusablePlanes(peer.source, peer.address);
+  peer.health.SetCarrier(endpoint_.carrier(),
+                         PlaneSet(report.down.bits() | unusable.bits()));
   SetTimer(peer);
 }
 
@@ -173,7 +181,8 @@ size_t Engine::ReceiveBatch() {
   }
   // Its reply will go at once, and must count the time that has passed.
   if (context_.settings.strict) context_.now = options_.clock->Now();
-  if (packet.destination != context_.address) {
+  if (packet.destination != context_.address &&
+      !sources_.contains(packet.destination)) {
     return EngineCounter::kWrongAddress;
   }
   // The top bit is only the kind of membership.
@@ -194,7 +203,10 @@ size_t Engine::ReceiveBatch() {
   }
   EngineQp& qp = *last_addressed_;
   if (qp.peer == nullptr) return EngineCounter::kUnknownQp;
-  if (packet.source != qp.peer->address) return EngineCounter::kWrongAddress;
+  if (packet.source != qp.peer->address ||
+      packet.destination != qp.peer->source) {
+    return EngineCounter::kWrongAddress;
+  }
   qp.OnPacket(packet);
   if (qp.state() != QpState::kError) qp.peer->prober_qp = &qp;
   Touch(qp);
@@ -213,7 +225,7 @@ EngineCounter Engine::AcceptEndpointOp(const wire::Packet& packet) {
   }
   endpoint_.Hear(packet);
   if (link_.AnswersEndpointRequests()) {
-    const auto peer = peers_.find(PeerKey{packet.source});
+    const auto peer = peers_.find(PeerKey{packet.source, packet.destination});
     endpoint_.Answer(packet,
                      peer == peers_.end() ? nullptr : peer->second.get());
   }

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/status/statusor.h"
 #include "engine/completion_queue.h"
 #include "engine/endpoint_service.h"
@@ -62,6 +63,7 @@ class Engine : private FrameSink {
     size_t max_held_packets = 4096;
     Logger logger{};
     std::function<void(PlaneSet)> on_carrier{};
+    std::function<void()> on_network_change{};  // See LinkState.
     std::function<void(const share::PathEvent&)> on_path_event{};
   };
 
@@ -153,7 +155,8 @@ class Engine : private FrameSink {
 
   absl::flat_hash_map<PeerKey, std::unique_ptr<EnginePeer>> peers_;
   absl::flat_hash_map<uint32_t, std::unique_ptr<EngineQp>> qps_;
-  EngineQp* last_addressed_ = nullptr;  // Frames come in runs for one QP.
+  EngineQp* last_addressed_ = nullptr;      // Frames come in runs for one QP.
+  absl::flat_hash_set<IpAddress> sources_;  // That QPs have had.
   // A hash table's order differs from run to run.
   std::vector<EnginePeer*> peer_order_;
   Random random_;
@@ -178,6 +181,7 @@ class Engine : private FrameSink {
   PlaneSet carrier_;  // As the link had it when it gave its room.
   uint64_t frames_sent_ = 0;
   uint64_t frames_at_poll_ = 0;
+  uint32_t network_version_ = 0;
   uint64_t board_version_ = 0;
   Instant board_expiry_ = kNever;
   std::array<wire::RxFrame, kMaxBatch> received_;

@@ -35,7 +35,9 @@ void Engine::Steer(std::shared_ptr<const share::Steering> steering) {
 }
 
 PeerKey Engine::KeyFor(const ConnectConfig& config) const {
-  PeerKey key{.address = config.peer, .unused_planes = config.unused_planes};
+  PeerKey key{.address = config.peer,
+              .source = config.source.value_or(context_.address),
+              .unused_planes = config.unused_planes};
   if (steering_ == nullptr) return key;
   if (steering_->FindEvPlan(config.ev_profile))
     key.ev_profile = config.ev_profile;
@@ -47,14 +49,15 @@ PeerKey Engine::KeyFor(const ConnectConfig& config) const {
 std::unique_ptr<EnginePeer> Engine::NewPeer(const PeerKey& key) {
   const auto plan =
       key.ev_profile ? steering_->FindEvPlan(*key.ev_profile) : nullptr;
-  auto peer = std::make_unique<EnginePeer>(
-      context_, key.address, random_.Next(), plan ? plan->table : nullptr);
+  auto peer = std::make_unique<EnginePeer>(context_, key.source, key.address,
+                                           random_.Next(),
+                                           plan ? plan->table : nullptr);
   peer->key = key;
   return peer;
 }
 
 EnginePeer* Engine::FindPeer(const IpAddress& address) const {
-  const auto plain = peers_.find(PeerKey{address});
+  const auto plain = peers_.find(PeerKey{address, context_.address});
   if (plain != peers_.end()) return plain->second.get();
   const auto other =
       std::ranges::find(peer_order_, address, &EnginePeer::address);
@@ -99,7 +102,7 @@ void Engine::ReportChanges(EnginePeer& peer) {
   peer.reported_bad.resize(planes + report.paths.size());
   const auto event_for = [&](const PathReport& one) {
     return share::PathEvent{
-        .source = context_.address,
+        .source = peer.source,
         .peer = peer.address,
         .plane = one.plane,
         .state = one.state == PathState::kSkip ? PathState::kGood : one.state};

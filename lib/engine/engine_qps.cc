@@ -81,9 +81,10 @@ absl::Status Engine::Connect(Qp& qp, const ConnectConfig& config) {
   if (absl::Status status = Expect(qp, QpState::kInit, "INIT"); !status.ok()) {
     return status;
   }
-  if (config.peer.is_v4() != context_.address.is_v4()) {
+  const PeerKey key = KeyFor(config);
+  if (config.peer.is_v4() != key.source.is_v4()) {
     return Error(EINVAL, "peer ", config.peer.ToString(), " and this device, ",
-                 context_.address.ToString(), ", differ in IP version");
+                 key.source.ToString(), ", differ in IP version");
   }
   if (config.mtu > options_.info.max_mtu) {
     return Error(EINVAL, "path MTU ", config.mtu, " is above the ports' ",
@@ -103,7 +104,7 @@ absl::Status Engine::Connect(Qp& qp, const ConnectConfig& config) {
   }
 
   context_.now = options_.clock->Now();
-  const PeerKey key = KeyFor(config);
+  sources_.insert(key.source);
   std::unique_ptr<EnginePeer>& peer = peers_[key];
   if (peer == nullptr) {
     peer = NewPeer(key);
@@ -112,7 +113,7 @@ absl::Status Engine::Connect(Qp& qp, const ConnectConfig& config) {
     UpdateCarrier(*peer);
     if (endpoint_.AnyPortDown()) endpoint_.SetCarrier(endpoint_.carrier());
   }
-  link_.OnConnect(config.peer, config.peer_qpn, context_.now);
+  link_.OnConnect(key.source, config.peer, config.peer_qpn, context_.now);
   ++peer->qp_count;
   EntryOf(qp).peer = peer.get();
   qp.Connect(*peer, config);

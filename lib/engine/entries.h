@@ -16,7 +16,7 @@ struct EvPlan;
 
 struct EnginePeer;
 
-// QPs share a peer if they have the same host and the same profiles.
+// QPs share a peer if they have the same addresses and the same profiles.
 struct PeerKey {
   friend bool operator==(const PeerKey&, const PeerKey&) = default;
   template <typename Hash>
@@ -25,6 +25,7 @@ struct PeerKey {
   }
 
   IpAddress address;
+  IpAddress source;
   std::optional<uint64_t> ev_profile{};
   std::optional<uint64_t> cc_profile{};
   PlaneSet unused_planes{};

@@ -109,7 +109,7 @@ void ProbeDesk::Send(const share::Probe& probe, uint32_t id) {
                                          : wire::EndpointRequest::kSize;
   wire::TxFrame& frame = context_.frames.Add();
   uint8_t* const after_bth = bth.Write(
-      EncapsulationTo(context_,
+      EncapsulationTo(context_, context_.address,
                       probe.is_loop() ? context_.address : probe.destination,
                       probe.mode)
           .Begin(frame, context_.ports[probe.ev.plane.index()], probe.ev,

@@ -45,6 +45,11 @@ class Stack final : public Attachment {
   absl::Status CheckPeer(const IpAddress& peer) const override {
     return base_->CheckPeer(peer);
   }
+  std::vector<IpAddress> Gids() const override { return base_->Gids(); }
+  absl::StatusOr<IpAddress> PrepareSource(int gid_index,
+                                          const IpAddress& peer) override {
+    return base_->PrepareSource(gid_index, peer);
+  }
   // The decorators read payloads.
   absl::StatusOr<std::unique_ptr<DmaMapping>> MapForDma(const void* address,
                                                         size_t size,

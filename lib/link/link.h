@@ -21,9 +21,13 @@ namespace mrc {
 // The most frames that the engine passes to Send or asks of Receive.
 inline constexpr size_t kMaxBatch = 32;
 
+// So many GID indices give a device's default address, since programs
+// habitually ask for the index at which a RoCE NIC has its routable one.
+inline constexpr int kHabitualGids = 4;
+
 // What does not change while a device is open.
 struct LinkInfo {
-  IpAddress address{};
+  IpAddress address{};  // The default one, when the device opened.
   int planes = 0;
   std::array<wire::PortAddresses, kMaxPlanes> ports{};
   // Engine i numbers its QPs in this block plus i.
@@ -55,6 +59,8 @@ struct LinkState {
   uint64_t externals_released = 0;
   // When the link needs Poll although nothing has arrived.
   Instant next_event = kNever;
+  // Changes when Link::UnusablePlanes or Attachment::Gids may have.
+  uint32_t network_version = 0;
 };
 
 // The engine calls a link from one thread at a time, except for Wait and Wake.
@@ -63,11 +69,18 @@ class Link {
   virtual ~Link() = default;
 
   // For a link that must find its way to a peer. A QP of this engine has been
-  // connected to `qpn` at `peer`; the last QP to `peer` has gone. Frames may
-  // also be sent to other addresses, as answers to endpoint operations.
-  virtual void OnConnect(const IpAddress& /*peer*/, Qpn /*qpn*/,
-                         Instant /*now*/) {}
+  // connected from `source` to `qpn` at `peer`; the last QP to `peer` has gone.
+  // Frames may also be sent to other addresses, as answers to endpoint
+  // operations.
+  virtual void OnConnect(const IpAddress& /*source*/, const IpAddress& /*peer*/,
+                         Qpn /*qpn*/, Instant /*now*/) {}
   virtual void OnPeerGone(const IpAddress& /*peer*/) {}
+
+  // The planes that do not lead to `peer`, or only to the NIC of another plane.
+  virtual PlaneSet UnusablePlanes(const IpAddress& /*source*/,
+                                  const IpAddress& /*peer*/) {
+    return {};
+  }
 
   // Whether the process that had the connected QP `qpn` at `peer` is known to
   // have ended. One that is stopped or cut off has not. Asked only every few
@@ -120,6 +133,18 @@ class Attachment {
   virtual Link& link(int engine) = 0;
   // Refuses, with the remedy, an address that the link can never reach.
   virtual absl::Status CheckPeer(const IpAddress& peer) const = 0;
+  // The device's addresses, by GID index. An index that has lost its address
+  // gives zero. From any thread.
+  virtual std::vector<IpAddress> Gids() const {
+    return std::vector(kHabitualGids, info().address);
+  }
+  // Checks `peer`, and readies the links for a QP to it from a GID index that
+  // Gids has. Returns that index's address. From any thread, and may wait.
+  virtual absl::StatusOr<IpAddress> PrepareSource(int /*gid_index*/,
+                                                  const IpAddress& peer) {
+    if (absl::Status status = CheckPeer(peer); !status.ok()) return status;
+    return info().address;
+  }
   // Lets the links send from the range without a copy. Null if they never do,
   // and an error if they cannot from this one. From any thread.
   virtual absl::StatusOr<std::unique_ptr<DmaMapping>> MapForDma(

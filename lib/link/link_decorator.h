@@ -15,8 +15,13 @@ class LinkDecorator : public Link {
  public:
   explicit LinkDecorator(Link& inner) : inner_(inner) {}
 
-  void OnConnect(const IpAddress& peer, Qpn qpn, Instant now) override {
-    inner_.OnConnect(peer, qpn, now);
+  void OnConnect(const IpAddress& source, const IpAddress& peer, Qpn qpn,
+                 Instant now) override {
+    inner_.OnConnect(source, peer, qpn, now);
+  }
+  PlaneSet UnusablePlanes(const IpAddress& source,
+                          const IpAddress& peer) override {
+    return inner_.UnusablePlanes(source, peer);
   }
   void OnPeerGone(const IpAddress& peer) override { inner_.OnPeerGone(peer); }
   bool HasEnded(const IpAddress& peer, Qpn qpn) override {

@@ -5,14 +5,15 @@
 namespace mrc {
 
 wire::Encapsulation EncapsulationTo(const TransportContext& context,
+                                    const IpAddress& source,
                                     const IpAddress& peer,
                                     fabric::EntropyMode mode) {
   const TransportSettings& settings = context.settings;
   wire::Encapsulation::Options options{
-      .source = context.address,
+      .source = source,
       .destination = peer,
       .udp_port = settings.udp_port.value_or(wire::kMrcUdpPort),
-      .outer_source = fabric::OuterSource(settings.plan, context.address)};
+      .outer_source = fabric::OuterSource(settings.plan, source)};
   if (mode == fabric::EntropyMode::kSrv6) {
     options.tunnel =
         settings.srh ? wire::Tunnel::kSrv6WithSrh : wire::Tunnel::kSrv6;
@@ -20,12 +21,12 @@ wire::Encapsulation EncapsulationTo(const TransportContext& context,
   return wire::Encapsulation(options);
 }
 
-Framer::Framer(TransportContext& context, const IpAddress& peer,
-               std::shared_ptr<const EvTable> table)
+Framer::Framer(TransportContext& context, const IpAddress& source,
+               const IpAddress& peer, std::shared_ptr<const EvTable> table)
     : context_(context),
-      evs_(context.settings.plan, context.settings.entropy, context.address,
-           peer, std::move(table)),
-      encapsulation_(EncapsulationTo(context, peer,
+      evs_(context.settings.plan, context.settings.entropy, source, peer,
+           std::move(table)),
+      encapsulation_(EncapsulationTo(context, source, peer,
                                      evs_.table() != nullptr
                                          ? evs_.table()->mode
                                          : context.settings.entropy)) {}
@@ -39,10 +40,12 @@ Framer::Framer(TransportContext& context, const IpAddress& peer,
                               payload_size);
 }
 
-Peer::Peer(TransportContext& context, const IpAddress& address, uint64_t seed,
+Peer::Peer(TransportContext& context, const IpAddress& source,
+           const IpAddress& address, uint64_t seed,
            std::shared_ptr<const EvTable> table)
-    : address(address),
-      framer(context, address, std::move(table)),
+    : source(source),
+      address(address),
+      framer(context, source, address, std::move(table)),
       health(framer.evs().planes(), framer.evs().slots(),
              context.BurstOf(context.congestion.mtu), context.logger,
              address.ToString()),

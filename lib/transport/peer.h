@@ -16,14 +16,15 @@
 namespace mrc {
 
 wire::Encapsulation EncapsulationTo(const TransportContext& context,
+                                    const IpAddress& source,
                                     const IpAddress& peer,
                                     fabric::EntropyMode mode);
 
 // Starts frames to one host.
 class Framer {
  public:
-  Framer(TransportContext& context, const IpAddress& peer,
-         std::shared_ptr<const EvTable> table = nullptr);
+  Framer(TransportContext& context, const IpAddress& source,
+         const IpAddress& peer, std::shared_ptr<const EvTable> table = nullptr);
 
   const EvSet& evs() const { return evs_; }
   EvSet& evs() { return evs_; }
@@ -72,7 +73,8 @@ class Framer {
 };
 
 struct Peer {
-  Peer(TransportContext& context, const IpAddress& address, uint64_t seed,
+  Peer(TransportContext& context, const IpAddress& source,
+       const IpAddress& address, uint64_t seed,
        std::shared_ptr<const EvTable> table = nullptr);
 
   // The path for a reply. The request's own, reversed, has just been shown to
@@ -104,6 +106,7 @@ struct Peer {
     return path;
   }
 
+  const IpAddress source;  // Ours.
   const IpAddress address;
   Framer framer;
   PathHealth health;

@@ -42,6 +42,8 @@ struct QueueConfig {
 // requester's to the least that the specification suggests for a device, so
 // that two ends which exchange nothing agree.
 struct ConnectConfig {
+  // If unset, the device's default address.
+  std::optional<IpAddress> source{};
   IpAddress peer{};
   Qpn peer_qpn{};
   Psn first_psn{};               // The first that is expected.

@@ -9,6 +9,7 @@
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
+#include <vector>
 
 #include "api/entry_point.h"
 #include "api/verbs_objects.h"
@@ -90,7 +91,7 @@ ibv_port_attr PortAttributes(const Device& device, PlaneId plane) {
   attr.phys_state = up ? kPhysicalLinkUp : kPhysicalDisabled;
   attr.max_mtu = IBV_MTU_4096;
   attr.active_mtu = api::LargestMtu(device);
-  attr.gid_tbl_len = api::kGidCount;
+  attr.gid_tbl_len = static_cast<int>(device.Gids().size());
   attr.port_cap_flags = IBV_PORT_IP_BASED_GIDS;
   attr.max_msg_sz = wire::kMaxMessageSize;
   attr.pkey_tbl_len = 1;
@@ -113,10 +114,19 @@ absl::Status CheckNoFlags(uint32_t flags) {
   return flags == 0 ? absl::OkStatus() : Error(EINVAL, "flags must be 0");
 }
 
-ibv_gid_entry GidEntry(ibv_context* context, uint32_t port, uint32_t index) {
+// Zero if the index has lost its address.
+absl::StatusOr<IpAddress> GidAt(ibv_context* context, uint32_t port,
+                                int64_t index) {
+  const std::vector<IpAddress> gids = Ours(context)->device().Gids();
+  absl::Status status =
+      CheckIndex(context, port, index, static_cast<int>(gids.size()));
+  if (!status.ok()) return status;
+  return gids[index];
+}
+
+ibv_gid_entry GidEntry(const IpAddress& gid, uint32_t port, uint32_t index) {
   ibv_gid_entry entry{};
-  std::ranges::copy(Ours(context)->device().info().address.bytes,
-                    entry.gid.raw);
+  std::ranges::copy(gid.bytes, entry.gid.raw);
   entry.gid_index = index;
   entry.port_num = port;
   entry.gid_type = IBV_GID_TYPE_ROCE_V2;
@@ -179,13 +189,13 @@ int ibv_query_gid(ibv_context* context, uint8_t port_num, int index,
   if (IsForeign(context)) {
     return MRC_REAL(ibv_query_gid)(context, port_num, index, gid);
   }
-  return MinusOneOnFailure(
-      __func__, {{"context", Ours(context)}, {"gid", gid}}, [&] {
-        absl::Status status =
-            CheckIndex(context, port_num, index, api::kGidCount);
-        if (status.ok()) *gid = GidEntry(context, port_num, index).gid;
-        return status;
-      });
+  return MinusOneOnFailure(__func__, {{"context", Ours(context)}, {"gid", gid}},
+                           [&] {
+                             const auto found = GidAt(context, port_num, index);
+                             if (found.ok())
+                               *gid = GidEntry(*found, port_num, index).gid;
+                             return found.status();
+                           });
 }
 
 int _ibv_query_gid_ex(ibv_context* context, uint32_t port_num,
@@ -197,12 +207,14 @@ int _ibv_query_gid_ex(ibv_context* context, uint32_t port_num,
   }
   return ErrnoOnFailure(
       "ibv_query_gid_ex", {{"context", Ours(context)}, {"entry", entry}}, [&] {
-        absl::Status status =
-            CheckIndex(context, port_num, gid_index, api::kGidCount);
+        const auto gid = GidAt(context, port_num, gid_index);
+        absl::Status status = gid.status();
         status.Update(CheckNoFlags(flags));
-        if (status.ok()) {
-          CopyOut(GidEntry(context, port_num, gid_index), entry, entry_size);
+        if (!status.ok()) return status;
+        if (*gid == IpAddress{}) {
+          return Error(ENODATA, "index ", gid_index, " has lost its address");
         }
+        CopyOut(GidEntry(*gid, port_num, gid_index), entry, entry_size);
         return status;
       });
 }
@@ -218,14 +230,22 @@ ssize_t _ibv_query_gid_table(ibv_context* context, ibv_gid_entry* entries,
   const int error = ErrnoOnFailure(
       "ibv_query_gid_table", {{"context", Ours(context)}, {"entries", entries}},
       [&] {
-        count = Ours(context)->device().info().planes * api::kGidCount;
+        const Device& device = Ours(context)->device();
+        const std::vector<IpAddress> gids = device.Gids();
+        std::vector<ibv_gid_entry> table;
+        for (int port = 1; port <= device.info().planes; ++port) {
+          for (uint32_t i = 0; i < gids.size(); ++i) {
+            if (gids[i] == IpAddress{}) continue;
+            table.push_back(GidEntry(gids[i], port, i));
+          }
+        }
+        count = static_cast<uint32_t>(table.size());
         if (max_entries < count) {
           return Error(EINVAL, "the table has ", count, " entries");
         }
         absl::Status status = CheckNoFlags(flags);
         for (uint32_t i = 0; i < count && status.ok(); ++i) {
-          CopyOut(GidEntry(context, 1 + i / api::kGidCount, i % api::kGidCount),
-                  reinterpret_cast<char*>(entries) + i * entry_size,
+          CopyOut(table[i], reinterpret_cast<char*>(entries) + i * entry_size,
                   entry_size);
         }
         return status;
@@ -239,11 +259,11 @@ int ibv_query_gid_type(ibv_context* context, uint8_t port_num,
   if (IsForeign(context)) {
     return MRC_REAL(ibv_query_gid_type)(context, port_num, index, type);
   }
-  return MinusOneOnFailure(
-      __func__, {{"context", Ours(context)}, {"type", type}}, [&] {
-        *type = kSysfsRoceV2;
-        return CheckIndex(context, port_num, index, api::kGidCount);
-      });
+  return MinusOneOnFailure(__func__,
+                           {{"context", Ours(context)}, {"type", type}}, [&] {
+                             *type = kSysfsRoceV2;
+                             return GidAt(context, port_num, index).status();
+                           });
 }
 
 // In units of 100 Mb/s, or a byte in 80 ns. The installed libibverbs may be too

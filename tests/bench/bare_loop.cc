@@ -84,7 +84,8 @@ class BareLoop {
         counted_(std::max(size, kLeastCounted)),
         windowed_(config.link != LinkKind::kDpdk),
         on_sockets_(config.link == LinkKind::kUdp) {
-    link_.OnConnect(peer, BareFramer::kQpn, clock.Now());
+    link_.OnConnect(attachment.info().address, peer, BareFramer::kQpn,
+                    clock.Now());
   }
 
   absl::Status Send(Duration length);

@@ -114,7 +114,8 @@ absl::StatusOr<FrameBuilder> Aim(const Tester& tester,
   if (auto status = tester.attachment->CheckPeer(device); !status.ok()) {
     return status;
   }
-  tester.attachment->link(0).OnConnect(device, kEndpointQpn, Now());
+  tester.attachment->link(0).OnConnect(info.address, device, kEndpointQpn,
+                                       Now());
   return FrameBuilder{.settings = tester.config.transport,
                       .source = info.address,
                       .destination = device,

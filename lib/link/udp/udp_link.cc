@@ -45,7 +45,8 @@ UdpLink::UdpLink(const Outlets& outlets, int block, Descriptor listener,
   std::fill_n(state_.room.begin(), planes_.size(), 2 * kMaxBatch);
 }
 
-void UdpLink::OnConnect(const IpAddress& peer, Qpn qpn, Instant now) {
+void UdpLink::OnConnect(const IpAddress& /*source*/, const IpAddress& peer,
+                        Qpn qpn, Instant now) {
   contacts_.Add(peer, qpn.block(), NewNonce(now));
   Poll(now);
 }

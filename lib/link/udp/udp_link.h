@@ -24,7 +24,8 @@ class UdpLink final : public Link {
   // Before any other call but Wake. `watcher` must last as long as those calls.
   void Follow(kernel::CarrierWatcher& watcher) { watcher_ = &watcher; }
 
-  void OnConnect(const IpAddress& peer, Qpn qpn, Instant now) override;
+  void OnConnect(const IpAddress& source, const IpAddress& peer, Qpn qpn,
+                 Instant now) override;
   void OnPeerGone(const IpAddress& peer) override { contacts_.Remove(peer); }
   const LinkState& Poll(Instant now) override;
   void Send(std::span<wire::TxFrame> frames, Instant now) override;
