@@ -10,7 +10,9 @@
 #include <span>
 #include <utility>
 
+#include "absl/strings/str_join.h"
 #include "control/variable.h"
+#include "nccl/dpdk_claim.h"
 #include "nccl/flag_protocols.h"
 #include "nccl/log.h"
 #include "nccl/protocol.h"
@@ -72,9 +74,10 @@ absl::Status Describe(const Settings& settings, Device& device) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<SharedDevice> Open(ibv_device* listed,
-                                  const Settings& settings) {
+absl::StatusOr<SharedDevice> Open(ibv_device* listed, const Settings& settings,
+                                  ProcessLock claim = {}) {
   auto device = std::make_shared<Device>();
+  device->claim = std::move(claim);
   device->name = listed->name;
   device->verbs.reset(MRC_VERBS(ibv_open_device)(listed));
   if (device->verbs == nullptr) return LastError();
@@ -86,6 +89,61 @@ absl::StatusOr<SharedDevice> Open(ibv_device* listed,
     return status;
   }
   return device;
+}
+
+// A dpdk device whose ports another process has opens all the same, for the
+// sake of controllers, but refuses QPs.
+bool IsOwnedElsewhere(const Device& device) {
+  mrc_context* context = device.context.get();
+  const Owned<mrc_cq> cq(mrc_create_cq(context, 1, nullptr, nullptr, 0));
+  mrc_qp_init_attr init{};
+  init.send_cq = init.recv_cq = cq.get();
+  init.pd = device.domain.get();
+  return Owned<mrc_qp>(mrc_create_qp(context, &init)) == nullptr &&
+         errno == EBUSY;
+}
+
+void WarnOfFailure(absl::string_view device, const absl::Status& status) {
+  Log(Level::kWarn, "cannot use ", device, ": ", status.message());
+}
+
+// This process's share of the dpdk devices.
+absl::StatusOr<std::vector<SharedDevice>> OpenDpdk(
+    std::span<ibv_device*> list, std::vector<DpdkClaim> claims,
+    const Settings& settings) {
+  const size_t wanted = std::min<size_t>(settings.dpdk_devices, claims.size());
+  if (wanted != 0) {
+    std::ranges::rotate(claims, claims.begin() + static_cast<ptrdiff_t>(
+                                                     settings.local_rank *
+                                                     wanted % claims.size()));
+  }
+  std::vector<SharedDevice> devices;
+  std::vector<std::string> busy;
+  for (const DpdkClaim& claim : claims) {
+    if (devices.size() == wanted) break;
+    const auto listed =
+        std::ranges::find(list, claim.device(), &ibv_device::name);
+    if (listed == list.end()) continue;
+    absl::StatusOr<ProcessLock> lock = claim.Take();
+    const absl::StatusOr<SharedDevice> opened =
+        lock.ok() ? Open(*listed, settings, *std::move(lock)) : lock.status();
+    if (opened.ok() ? IsOwnedElsewhere(**opened)
+                    : ErrnoOf(opened.status()) == EAGAIN) {
+      busy.push_back(claim.device());
+    } else if (opened.ok()) {
+      devices.push_back(*opened);
+    } else {
+      WarnOfFailure(claim.device(), opened.status());
+    }
+  }
+  // NCCL takes a device's number to mean the same in every rank of a host.
+  if (devices.size() < wanted && !busy.empty()) {
+    return Error(EINVAL, "other processes own the dpdk devices ",
+                 absl::StrJoin(busy, ", "),
+                 "; configure one for each rank of the host, or use the packet "
+                 "or udp link, which ranks can share");
+  }
+  return devices;
 }
 
 Owned<ibv_device*> ListDevices(const Settings& settings, int& count) {
@@ -117,14 +175,24 @@ absl::StatusOr<std::vector<SharedDevice>> OpenDevices(
   const Owned<ibv_device*> list = ListDevices(settings, count);
   if (list == nullptr) return LastError();
 
+  const std::span all(list.get(), count);
+  const auto claims = DpdkClaim::List();
+  if (!claims.ok()) return claims.status();
+  auto dpdk = OpenDpdk(all, *claims, settings);
+  if (!dpdk.ok()) return dpdk;
+
   std::vector<SharedDevice> devices;
-  for (ibv_device* listed : std::span(list.get(), count)) {
+  for (ibv_device* listed : all) {
     // The kernel's devices are listed too, and only they are in sysfs.
     if (listed->ibdev_path[0] != '\0') continue;
+    if (std::ranges::count(*claims, listed->name, &DpdkClaim::device) != 0) {
+      // Whichever this rank has, they come where the first is listed.
+      std::ranges::move(std::exchange(*dpdk, {}), std::back_inserter(devices));
+      continue;
+    }
     absl::StatusOr<SharedDevice> opened = Open(listed, settings);
     if (!opened.ok()) {
-      Log(Level::kWarn, "cannot use ", listed->name, ": ",
-          opened.status().message());
+      WarnOfFailure(listed->name, opened.status());
       continue;
     }
     if ((*opened)->is_local() && !settings.device_named) {
@@ -133,7 +201,10 @@ absl::StatusOr<std::vector<SharedDevice>> OpenDevices(
           listed->name);
       continue;
     }
-    const Device& device = *devices.emplace_back(*std::move(opened));
+    devices.push_back(*std::move(opened));
+  }
+  for (const SharedDevice& shared : devices) {
+    const Device& device = *shared;
     Log(Level::kInfo, "using ", device.name, " on the ", device.link,
         " link; engines: ", device.engines,
         "; QPs for each connection: ", device.qps,

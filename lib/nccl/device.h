@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "link/process_lock.h"
 #include "nccl/settings.h"
 #include "nccl/verbs.h"
 
@@ -33,6 +34,7 @@ struct Device {
   bool wants_cuda = false;
   Duration timeout{};
 
+  ProcessLock claim;  // Of a dpdk device. First, so that it is given up last.
   Owned<ibv_context> verbs;
   Owned<ibv_pd> domain;
   Owned<mrc_context> context;

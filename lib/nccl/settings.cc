@@ -37,6 +37,16 @@ int DefaultEngines() {
   return std::clamp(CPU_COUNT(&cpus) / kCpusForEach, 1, kMost);
 }
 
+// Of torchrun, Open MPI and Slurm. They are not ours to find fault with.
+int LocalRank() {
+  absl::Status ignored;
+  for (const char* name :
+       {"LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_RANK", "SLURM_LOCALID"}) {
+    if (const auto rank = Number(name, 0, UINT16_MAX, ignored)) return *rank;
+  }
+  return 0;
+}
+
 }  // namespace
 
 absl::StatusOr<Settings> ReadSettings() {
@@ -49,6 +59,9 @@ absl::StatusOr<Settings> ReadSettings() {
   }
   settings.qps = Number("NCCL_MRC_QPS", 1, kMaxQps, status);
   settings.cuda = Number("NCCL_MRC_CUDA", 0, 1, status) == 1;
+  settings.dpdk_devices =
+      Number("NCCL_MRC_DPDK_DEVICES", 1, 256, status).value_or(1);
+  settings.local_rank = LocalRank();
   if (const auto ms = Number("NCCL_MRC_TIMEOUT_MS", 100, 86'400'000, status)) {
     settings.timeout = std::chrono::milliseconds(*ms);
   }

@@ -43,5 +43,15 @@ test(
   is_parallel: false,
   timeout: 300,
 )
+if is_variable('dpdk_module')
+  test(
+    'nccl_dpdk',
+    find_program('dpdk_test.sh'),
+    args: nccl_rank,
+    depends: [nccl_plugin, dpdk_module],
+    is_parallel: false,
+    timeout: 120,
+  )
+endif
 
 subdir('libnccl')
