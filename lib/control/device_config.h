@@ -28,6 +28,8 @@ struct DpdkConfig {
   std::vector<std::string> ports;
   // One for each port, or none to send to the broadcast address.
   std::vector<MacAddress> next_hops;
+  // The network's MTU, as `ip link` would give it.
+  std::optional<int> mtu;
   // Have the NICs read payloads from registered memory.
   bool zero_copy = false;
 };

@@ -59,6 +59,8 @@ std::vector<std::string> Interfaces(ConfigTable& table,
 
 int ReadDpdk(ConfigTable table, DpdkConfig& dpdk) {
   dpdk.eal_args = table.TextList("eal_args");
+  // From the least that IPv4 hosts must take.
+  dpdk.mtu = table.Integer("mtu", 576, UINT16_MAX);
   Set(dpdk.zero_copy, table.Boolean("zero_copy"));
   std::vector<std::string> ports = table.TextList("ports");
   for (const std::string& text : table.TextList("next_hops")) {

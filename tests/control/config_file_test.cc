@@ -98,6 +98,7 @@ TEST_F(ConfigFile, TheDpdkExampleHasAPlaneForEachPort) {
   EXPECT_EQ(device.transport.plan.planes, 4);
   EXPECT_EQ(device.transport.plan.HostOf(device.address), 33);
   EXPECT_THAT(device.dpdk.next_hops.at(3), ElementsAre(2, 0, 0, 0, 1, 3));
+  EXPECT_EQ(device.dpdk.mtu, 9000);
 }
 
 TEST_F(ConfigFile, TheUdpExampleShowsTheDefaults) {
@@ -348,6 +349,7 @@ TEST_F(ConfigFile, AMistakeInADpdkDeviceIsRefusedLikewise) {
       {"dpdk.ports = ['a','b','c','d','e','f','g','h','i','j','k','l','m',"
        "'n','o','p','q']",
        "1 to 16"},
+      {"dpdk.ports = ['a']\ndpdk.mtu = 256", "576 to 65535"},
       {"dpdk.ports = ['a']\nplanes = 8", "a port for each plane"},
       {"dpdk.ports = ['a']\nip_version = 4", "other version"},
       {"dpdk.ports = ['a']\ndpdk.next_hops = ['02:00:00:00:01']", "MAC"},

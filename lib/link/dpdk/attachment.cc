@@ -15,6 +15,7 @@
 #include "link/dpdk/dma_table.h"
 #include "link/dpdk/dpdk_link.h"
 #include "link/dpdk/eal.h"
+#include "link/dpdk/flow_rules.h"
 #include "link/dpdk/log_bridge.h"
 #include "link/dpdk_module.h"
 
@@ -48,6 +49,8 @@ class DpdkAttachment final : public Attachment {
 
  private:
   absl::Status OpenPorts(const DeviceConfig& config);
+  absl::StatusOr<std::vector<NeighbourSocket>> AdmitFrames(
+      const DeviceConfig& config);
   using Pool = std::unique_ptr<rte_mempool, void (*)(rte_mempool*)>;
 
   absl::Status CreatePool(int engines);
@@ -55,6 +58,7 @@ class DpdkAttachment final : public Attachment {
   absl::Status Allocate(Pool& pool, const char* prefix, size_t count,
                         uint16_t private_size, uint16_t room);
   void Describe(const DeviceConfig& config);
+  Rate ReadRate() const;
   bool AllMemif() const { return std::ranges::all_of(ports_, &Port::is_memif); }
 
   // Each needs those above it.
@@ -92,12 +96,15 @@ absl::Status DpdkAttachment::Open(const DeviceConfig& config) {
     if (status.ok() && !port->dials()) status = port->Start();
   }
   if (!status.ok()) return status;
+  auto neighbours = AdmitFrames(config);
+  if (!neighbours.ok()) return neighbours.status();
 
-  monitor_.emplace(ports_, gate_, log_.logger());
+  monitor_.emplace(ports_, *std::move(neighbours), gate_, log_.logger());
   links_.resize(config.engines);
   for (int engine = 0; engine < config.engines; ++engine) {
     links_[engine] = std::make_unique<DpdkLink>(
-        DpdkLink::Shared{ports_, &*monitor_, gate_, pool_.get(), links_},
+        DpdkLink::Shared{&info_, ports_, &*monitor_, gate_, pool_.get(),
+                         links_},
         engine, zero_copy ? &externals_[engine] : nullptr);
   }
   Describe(config);
@@ -111,7 +118,7 @@ absl::Status DpdkAttachment::OpenPorts(const DeviceConfig& config) {
     gate_ = *gate;
   }
   for (const std::string& spec : config.dpdk.ports) {
-    auto port = Port::Open(spec, config.engines, gate_);
+    auto port = Port::Open(spec, config.engines, config.dpdk.mtu, gate_);
     if (!port.ok()) return port.status();
     if ((*port)->max_frame() < kMinMtu + kFrameOverhead) {
       return Error(EINVAL, "DPDK port ", (*port)->name(), " carries only ",
@@ -121,6 +128,30 @@ absl::Status DpdkAttachment::OpenPorts(const DeviceConfig& config) {
     ports_.push_back(*std::move(port));
   }
   return absl::OkStatus();
+}
+
+// Has each port receive the device's frames, and requests for its address.
+absl::StatusOr<std::vector<NeighbourSocket>> DpdkAttachment::AdmitFrames(
+    const DeviceConfig& config) {
+  std::vector<NeighbourSocket> sockets;
+  for (size_t i = 0; i < ports_.size(); ++i) {
+    const Port& port = *ports_[i];
+    if (port.is_isolated()) {
+      const absl::Status status =
+          AddFlowRules(port, config, static_cast<uint16_t>(i % config.engines));
+      if (!status.ok()) return status;
+    }
+    if (port.is_shared()) {
+      auto socket = NeighbourSocket::Open(*port.interface(),
+                                          {config.address, port.ReadMac()});
+      if (!socket.ok()) return socket.status();
+      sockets.push_back(*std::move(socket));
+    } else if (!config.address.is_v4()) {
+      // More drivers have this than a list of groups.
+      rte_eth_allmulticast_enable(port.id());
+    }
+  }
+  return sockets;
 }
 
 // Large enough for every queue to be full at once, so that no port starves.
@@ -188,10 +219,8 @@ absl::Status DpdkAttachment::Allocate(Pool& pool, const char* prefix,
 }
 
 void DpdkAttachment::Describe(const DeviceConfig& config) {
-  constexpr MacAddress kBroadcast = {0xFF, 0xFF, 0xFF, 0xFF, 0xFF, 0xFF};
   info_.address = config.address;
   info_.planes = static_cast<int>(ports_.size());
-  double gbps = 0;
   uint32_t slots = 0;
   for (size_t i = 0; i < ports_.size(); ++i) {
     const Port& port = *ports_[i];
@@ -201,18 +230,35 @@ void DpdkAttachment::Describe(const DeviceConfig& config) {
     const uint32_t mtu = std::bit_floor(port.max_frame() - kFrameOverhead);
     if (mtu < info_.max_mtu) {
       info_.max_mtu = mtu;
-      log_.logger().Log(LogLevel::kWarn, "DPDK port ", port.name(),
-                        " carries only ", port.max_frame(),
-                        " bytes, so the MTU is ", mtu);
+      log_.logger().Log(
+          LogLevel::kWarn, "DPDK port ", port.name(), " carries only ",
+          port.max_frame(), " bytes, so the MTU is ", mtu, "; for more, raise ",
+          port.is_memif()    ? "its bsize"
+          : port.interface() ? "the MTU of its interface"
+                             : "mtu in [device.dpdk] to the network's");
     }
-    gbps += port.ReadGbps().value_or(kMaxGbps);
     slots += port.rx_descriptors();
   }
-  info_.rate = Rate::Gbps(std::min(gbps, kMaxGbps));
+  info_.rate = ReadRate();
   info_.base_rtt = 50us;
   if (config.engines > 1) slots = std::min(slots, DpdkLink::kInboxSize);
   // Half is left for replies, and for an uneven spread over the ports.
   info_.max_window = slots / 2 * info_.max_mtu;
+}
+
+// A port that is still down is taken to be like the fastest of the others.
+Rate DpdkAttachment::ReadRate() const {
+  double known = 0;
+  double fastest = 0;
+  int unknown = 0;
+  for (const std::unique_ptr<Port>& port : ports_) {
+    const double gbps = port->ReadGbps().value_or(0);
+    known += gbps;
+    fastest = std::max(fastest, gbps);
+    unknown += gbps == 0 ? 1 : 0;
+  }
+  return Rate::Gbps(known == 0 ? kMaxGbps
+                               : std::min(known + unknown * fastest, kMaxGbps));
 }
 
 absl::Status DpdkAttachment::CheckPeer(const IpAddress& peer) const {

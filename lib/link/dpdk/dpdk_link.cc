@@ -30,7 +30,11 @@ DpdkLink::DpdkLink(const Shared& shared, int engine, ExternalFrames* externals)
     state_.room[lanes_.size()] = kMaxBatch;
     lanes_.push_back({.port = port->id(),
                       .is_memif = port->is_memif(),
+                      .answers_neighbours = !port->is_shared(),
                       .max_frame = port->max_frame()});
+  }
+  for (std::vector<rte_mbuf*>& outbox : outboxes_) {
+    outbox.reserve(kMaxBatch + kRxBurst);
   }
 }
 
@@ -42,16 +46,23 @@ void DpdkLink::Wait(Duration timeout) { timer_.Sleep(timeout); }
 void DpdkLink::Wake() { timer_.Wake(); }
 
 void DpdkLink::AppendCounters(std::vector<NamedCounter>& out) const {
-  out.insert(out.end(),
-             {{"link_tx_full_drops", counters_[Counter::kTxFull]},
-              {"link_tx_down_drops", counters_[Counter::kTxDown]},
-              {"link_tx_oversize_drops", counters_[Counter::kTxOversize]},
-              {"link_tx_no_buffer_drops", counters_[Counter::kTxNoBuffer]},
-              {"link_rx_oversize_drops", counters_[Counter::kRxOversize]},
-              {"link_rx_handoff_drops", counters_[Counter::kRxInboxFull]},
-              {"link_rx_handoffs", counters_[Counter::kRxHandedOver]},
-              {"link_tx_zero_copy", counters_[Counter::kTxZeroCopy]},
-              {"link_tx_fillers", counters_[Counter::kTxFillers]}});
+  // The engines' counters are summed, and the monitor's are for them all.
+  const bool first = engine_ == 0;
+  const PortMonitor& monitor = *shared_.monitor;
+  out.insert(
+      out.end(),
+      {{"link_tx_full_drops", counters_[Counter::kTxFull]},
+       {"link_tx_down_drops", counters_[Counter::kTxDown]},
+       {"link_tx_oversize_drops", counters_[Counter::kTxOversize]},
+       {"link_tx_no_buffer_drops", counters_[Counter::kTxNoBuffer]},
+       {"link_rx_full_drops", first ? monitor.missed() : 0},
+       {"link_rx_oversize_drops", counters_[Counter::kRxOversize]},
+       {"link_rx_handoff_drops", counters_[Counter::kRxInboxFull]},
+       {"link_rx_handoffs", counters_[Counter::kRxHandedOver]},
+       {"link_tx_zero_copy", counters_[Counter::kTxZeroCopy]},
+       {"link_tx_fillers", counters_[Counter::kTxFillers]},
+       {"link_neighbour_answers", counters_[Counter::kNeighbourAnswers] +
+                                      (first ? monitor.answered() : 0)}});
 }
 
 }  // namespace mrc::dpdk

@@ -12,6 +12,7 @@
 #include "link/dpdk/external_frames.h"
 #include "link/dpdk/poll_timer.h"
 #include "link/dpdk/port_monitor.h"
+#include "link/dpdk/queue_claim.h"
 #include "link/link.h"
 
 struct rte_mbuf;
@@ -29,6 +30,7 @@ class DpdkLink final : public Link {
 
   // What a device's links share. It must outlive them.
   struct Shared {
+    const LinkInfo* info;
     std::span<const std::unique_ptr<Port>> ports;
     const PortMonitor* monitor;
     InterruptGate* gate;  // Null unless there is a memif.
@@ -63,12 +65,14 @@ class DpdkLink final : public Link {
     kRxHandedOver,
     kTxZeroCopy,
     kTxFillers,
+    kNeighbourAnswers,
     kCount,
   };
 
   struct Lane {
     uint16_t port = 0;
     bool is_memif = false;
+    bool answers_neighbours = false;
     uint32_t max_frame = 0;
     size_t queued = 0;
     std::array<rte_mbuf*, kMaxBacklog + kMaxBatch> queue{};
@@ -80,10 +84,14 @@ class DpdkLink final : public Link {
   void SendFillers(PlaneId plane);
   void Drop(Lane& lane, size_t keep, Counter reason);
   void SampleQueueDepth(Instant now);
+  void FindUnattended(Instant now);
   void Gather(size_t limit);
-  size_t ReceiveBurst(PlaneId plane, size_t limit);
-  bool SetAside(rte_mbuf* buffer);
+  size_t ReceiveFrom(uint16_t queue, size_t limit);
+  size_t ReceiveBurst(PlaneId plane, uint16_t queue, size_t limit);
+  bool AnswerNeighbour(PlaneId plane, rte_mbuf* buffer);
+  bool SetAside(rte_mbuf* buffer, uint16_t queue);
   void HandOver();
+  void WakeRecipients();
 
   const Shared shared_;
   const uint16_t engine_;
@@ -102,17 +110,24 @@ class DpdkLink final : public Link {
   std::array<rte_mbuf*, kMaxBatch + kRxBurst> held_{};
   size_t held_count_ = 0;
   size_t lent_ = 0;
-  size_t next_lane_ = 0;
   bool more_to_gather_ = false;
-  // By engine: what this batch has for it, and a bit if there is any.
+  uint64_t missed_ = 0;  // The monitor's count, at the last Receive.
+  // A bit for each other engine whose queues this one polls.
+  uint32_t unattended_ = 0;
+  Instant last_look_ = kLongAgo;
+  // By engine: what this batch has for it, a bit if there is any, and a bit if
+  // it has been given some and may need waking.
   std::vector<std::vector<rte_mbuf*>> outboxes_;
   uint32_t recipients_ = 0;
+  uint32_t to_wake_ = 0;
   Counters<Counter> counters_;
 
   // Other engines use these.
   alignas(64) std::unique_ptr<rte_ring, void (*)(void*)> inbox_;
   alignas(64) std::atomic<bool> waiting_ = false;
   alignas(64) PollTimer timer_;
+  QueueClaim claim_;
+  size_t next_lane_ = 0;  // For whoever holds that.
 };
 
 }  // namespace mrc::dpdk

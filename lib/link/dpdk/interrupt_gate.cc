@@ -1,7 +1,6 @@
 #include "link/dpdk/interrupt_gate.h"
 
 #include <poll.h>
-#include <rte_interrupts.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
@@ -9,6 +8,7 @@
 #include <cerrno>
 
 #include "base/error.h"
+#include "link/dpdk/interrupt_handle.h"
 
 namespace mrc::dpdk {
 
@@ -30,16 +30,11 @@ void InterruptGate::Open() {
 absl::Status InterruptGate::Install() {
   doorbell_ = eventfd(1, EFD_CLOEXEC | EFD_NONBLOCK);
   if (doorbell_ < 0) return SystemError("creating an eventfd");
-  // Registration copies the handle.
-  rte_intr_handle* handle =
-      rte_intr_instance_alloc(RTE_INTR_INSTANCE_F_PRIVATE);
   const bool registered =
-      handle != nullptr && rte_intr_fd_set(handle, doorbell_) == 0 &&
-      rte_intr_type_set(handle, RTE_INTR_HANDLE_EXT) == 0 &&
       rte_intr_callback_register(
-          handle, [](void* gate) { static_cast<InterruptGate*>(gate)->Park(); },
+          InterruptHandle(doorbell_).get(),
+          [](void* gate) { static_cast<InterruptGate*>(gate)->Park(); },
           this) == 0;
-  rte_intr_instance_free(handle);
   return registered ? absl::OkStatus()
                     : Error(ENOMEM,
                             "DPDK refused an interrupt callback; check "

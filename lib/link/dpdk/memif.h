@@ -28,10 +28,6 @@ struct Memif {
 // The result makes such a pair refuse to connect, by way of the secret.
 std::string WithQueueCheck(const std::string& port, int queues);
 
-// Call once a port is closed, holding the gate alone. After its last port, DPDK
-// 22.11 leaves a socket listening, with a callback into freed memory.
-void CloseAbandonedListener(const std::string& socket);
-
 }  // namespace mrc::dpdk
 
 #endif  // MRC_LINK_DPDK_MEMIF_H_

@@ -1,17 +1,14 @@
 #include "link/dpdk/port.h"
 
-#include <net/if.h>
 #include <rte_bus.h>
 #include <rte_dev.h>
 #include <rte_ethdev.h>
-#include <sys/ioctl.h>
-#include <sys/socket.h>
+#include <rte_flow.h>
 
 #include <algorithm>
 #include <utility>
 
 #include "base/error.h"
-#include "link/descriptor.h"
 #include "link/dpdk/log_bridge.h"
 #include "wire/frame.h"
 
@@ -30,14 +27,10 @@ std::optional<uint16_t> FindPort(const std::string& name) {
   return id;
 }
 
-std::optional<int> KernelMtu(unsigned interface) {
-  const Descriptor any(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
-  ifreq request{};
-  if (if_indextoname(interface, request.ifr_name) == nullptr ||
-      ioctl(any.get(), SIOCGIFMTU, &request) != 0) {
-    return std::nullopt;
-  }
-  return request.ifr_mtu;
+// A driver gives the most that its hardware carries, which says nothing of the
+// switches.
+bool ReachesNoSwitch(absl::string_view driver) {
+  return Memif::IsNamed(driver) || driver == "net_ring" || driver == "net_null";
 }
 
 }  // namespace
@@ -49,16 +42,19 @@ Port::Port(std::string name, int queues, InterruptGate* gate)
 
 absl::StatusOr<std::unique_ptr<Port>> Port::Open(const std::string& spec,
                                                  int queues,
+                                                 std::optional<int> mtu,
                                                  InterruptGate* gate) {
   std::unique_ptr<Port> port(
       new Port(spec.substr(0, spec.find(',')), queues, gate));
   absl::Status status = port->Claim(spec);
-  if (status.ok()) status = port->ReadLimits();
+  if (status.ok()) status = port->ReadLimits(mtu);
   if (!status.ok()) return status;
   return port;
 }
 
 absl::Status Port::Claim(const std::string& spec) {
+  // A memif server listens from its probe on, and is not yet guarded.
+  const InterruptGate::Alone alone(Memif::IsNamed(name_) ? gate_ : nullptr);
   std::optional<uint16_t> id = FindPort(name_);
   if (!id) {
     const bool memif = Memif::IsNamed(name_);
@@ -86,10 +82,14 @@ absl::Status Port::Claim(const std::string& spec) {
                  "list another port");
   }
   owner_ = owner.id;
+  if (!memif_ || !memif_->server) return absl::OkStatus();
+  auto guard = HangUpGuard::Create(memif_->socket);
+  if (!guard.ok()) return guard.status();
+  hang_up_guard_ = *std::move(guard);
   return absl::OkStatus();
 }
 
-absl::Status Port::ReadLimits() {
+absl::Status Port::ReadLimits(std::optional<int> mtu) {
   rte_eth_dev_info info;
   if (const int result = rte_eth_dev_info_get(id_, &info); result != 0) {
     return Error(-result, "DPDK port ", name_, " does not describe itself");
@@ -99,19 +99,22 @@ absl::Status Port::ReadLimits() {
     return Error(EINVAL, "DPDK port ", name_, " has ", max_queues,
                  " queue pairs; set engines to that or fewer");
   }
+  // The MTU of a kernel interface is the host's to choose.
+  interface_ = KernelInterface::Of(info);
+  sets_mtu_ = !interface_ && !memif_;
+  constexpr size_t kMost = wire::kMaxFrameSize - wire::kEthernetSize;
+  size_t network =
+      interface_ || ReachesNoSwitch(info.driver_name) ? kMost : RTE_ETHER_MTU;
+  if (mtu) network = std::min<size_t>(*mtu, kMost);
+  if (interface_) network = std::min<size_t>(network, interface_->mtu);
   mtu_ = static_cast<uint16_t>(std::min<size_t>(
-      {wire::kMaxFrameSize - wire::kEthernetSize, info.max_mtu,
+      {network, info.max_mtu,
        info.max_rx_pktlen - RTE_ETHER_HDR_LEN - RTE_ETHER_CRC_LEN}));
-  // The MTU of a port that the kernel shares, as it does mlx5's, is the host's
-  // to choose.
-  const std::optional<int> shared_mtu = KernelMtu(info.if_index);
-  if (shared_mtu)
-    mtu_ = static_cast<uint16_t>(std::min<int>(mtu_, *shared_mtu));
-  sets_mtu_ = !shared_mtu && !memif_;
   // A memif reports 1500 bytes, whatever its buffers hold.
   max_frame_ = static_cast<uint32_t>(
-      memif_ ? std::min<size_t>(memif_->buffer_size, wire::kMaxFrameSize)
-             : mtu_ + wire::kEthernetSize);
+      memif_
+          ? std::min<size_t>(memif_->buffer_size, network + wire::kEthernetSize)
+          : mtu_ + wire::kEthernetSize);
   hashable_ = info.flow_type_rss_offloads & (RTE_ETH_RSS_IP | RTE_ETH_RSS_UDP);
   can_chain_ = (info.tx_offload_capa & RTE_ETH_TX_OFFLOAD_MULTI_SEGS) != 0 &&
                !(memif_ && memif_->shares_buffers);
@@ -127,6 +130,10 @@ Port::~Port() {
 
 void Port::Close() {
   Stop();
+  hang_up_guard_.reset();
+  rte_flow_error error;
+  if (std::exchange(isolated_, false) && !added_)
+    rte_flow_isolate(id_, 0, &error);
   if (const auto owner = std::exchange(owner_, std::nullopt)) {
     rte_eth_dev_owner_unset(id_, *owner);
   }
@@ -138,17 +145,36 @@ void Port::Close() {
   if (memif_) CloseAbandonedListener(memif_->socket);
 }
 
+// Or the driver would take every frame for the interface's MAC address, and
+// every broadcast, from the kernel.
+absl::Status Port::Isolate() {
+  if (!is_shared() || isolated_) return absl::OkStatus();
+  const ErrorCapture errors;
+  rte_flow_error error{};
+  const int result = rte_flow_isolate(id_, 1, &error);
+  isolated_ = result == 0;
+  // A virtual port that has no flow rules, as af_packet, only takes copies.
+  if (isolated_ || (result == -ENOSYS && is_virtual())) return absl::OkStatus();
+  return Error(-result, "DPDK port ", name_, " would cut the kernel off ",
+               interface_->name, ", as it cannot be isolated (",
+               error.message != nullptr ? error.message : errors.Cause(-result),
+               "); ",
+               result == -EBUSY ? "the program must not start it itself"
+                                : "use the packet link");
+}
+
 absl::Status Port::Configure(rte_mempool* pool, bool chains) {
   if (chains && !can_chain_) {
     return Error(ENOTSUP, "DPDK port ", name_,
                  " cannot send from the program's memory; remove zero_copy "
                  "from [device.dpdk]");
   }
+  if (absl::Status status = Isolate(); !status.ok()) return status;
   rte_eth_conf settings{};
   if (chains) settings.txmode.offloads = RTE_ETH_TX_OFFLOAD_MULTI_SEGS;
   settings.rxmode.mtu = mtu_;
   // No hash finds a frame's engine, but one spreads the work of handing over.
-  if (queues_ > 1 && hashable_ != 0) {
+  if (queues_ > 1 && hashable_ != 0 && !isolated_) {
     settings.rxmode.mq_mode = RTE_ETH_MQ_RX_RSS;
     settings.rx_adv_conf.rss_conf.rss_hf = hashable_;
   }
@@ -190,7 +216,10 @@ absl::Status Port::Start() {
 }
 
 void Port::Stop() {
-  if (std::exchange(started_, false)) rte_eth_dev_stop(id_);
+  if (!std::exchange(started_, false)) return;
+  rte_flow_error error;
+  if (isolated_) rte_flow_flush(id_, &error);
+  rte_eth_dev_stop(id_);
 }
 
 bool Port::is_virtual() const {
@@ -216,11 +245,19 @@ bool Port::ReadCarrier() const {
 std::optional<double> Port::ReadGbps() const {
   rte_eth_link link;
   if (rte_eth_link_get_nowait(id_, &link) != 0 ||
+      (link.link_status != RTE_ETH_LINK_UP && !memif_) ||
       link.link_speed == RTE_ETH_SPEED_NUM_NONE ||
       link.link_speed == RTE_ETH_SPEED_NUM_UNKNOWN) {
     return std::nullopt;
   }
   return link.link_speed / 1e3;
+}
+
+// A full memif holds its sender back, and loses nothing.
+std::optional<uint64_t> Port::ReadMissed() const {
+  rte_eth_stats stats;
+  if (memif_ || rte_eth_stats_get(id_, &stats) != 0) return std::nullopt;
+  return stats.imissed;
 }
 
 }  // namespace mrc::dpdk

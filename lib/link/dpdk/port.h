@@ -11,7 +11,9 @@
 #include "absl/status/statusor.h"
 #include "base/address.h"
 #include "link/dpdk/interrupt_gate.h"
+#include "link/dpdk/kernel_interface.h"
 #include "link/dpdk/memif.h"
+#include "link/dpdk/memif_listener.h"
 
 struct rte_device;
 struct rte_mempool;
@@ -23,9 +25,11 @@ class Port {
   // Of each queue of a NIC.
   static constexpr uint16_t kDescriptors = 512;
 
-  // `spec` is an entry of DpdkConfig::ports. `gate` is required for a memif.
+  // `spec` is an entry of DpdkConfig::ports, and `mtu` is as there. `gate` is
+  // required for a memif.
   static absl::StatusOr<std::unique_ptr<Port>> Open(const std::string& spec,
                                                     int queues,
+                                                    std::optional<int> mtu,
                                                     InterruptGate* gate);
   Port(const Port&) = delete;
   Port& operator=(const Port&) = delete;
@@ -48,6 +52,10 @@ class Port {
   const std::optional<Memif>& memif() const { return memif_; }
   rte_device* device() const { return device_; }
   bool is_virtual() const;
+  const std::optional<KernelInterface>& interface() const { return interface_; }
+  bool is_shared() const { return interface_ && interface_->shared; }
+  // After Configure: it receives only what its flow rules take.
+  bool is_isolated() const { return isolated_; }
   bool dials() const { return memif_ && !memif_->server; }
   // The buffers that its queues may hold. A memif copies, and holds none.
   int buffers_held() const;
@@ -58,13 +66,17 @@ class Port {
   // These ask the driver, which may be slow.
   MacAddress ReadMac() const;
   bool ReadCarrier() const;
+  // Nothing while a NIC's link is down, or if its driver does not say.
   std::optional<double> ReadGbps() const;
+  // Frames that have found a receive ring full. Nothing if it cannot say.
+  std::optional<uint64_t> ReadMissed() const;
 
  private:
   Port(std::string name, int queues, InterruptGate* gate);
 
   absl::Status Claim(const std::string& spec);
-  absl::Status ReadLimits();
+  absl::Status ReadLimits(std::optional<int> mtu);
+  absl::Status Isolate();
 
   std::string name_;
   uint16_t queues_;
@@ -74,6 +86,9 @@ class Port {
   std::optional<uint64_t> owner_;
   bool started_ = false;
   std::optional<Memif> memif_;
+  std::unique_ptr<HangUpGuard> hang_up_guard_;
+  std::optional<KernelInterface> interface_;
+  bool isolated_ = false;
   uint16_t mtu_ = 0;
   bool sets_mtu_ = false;
   uint32_t max_frame_ = 0;

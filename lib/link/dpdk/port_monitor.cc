@@ -15,14 +15,25 @@ constexpr Duration kMaxRetryDelay = 100ms;
 // A server that refuses a handshake looks the same as one that is slow.
 constexpr Duration kMinHandshakeTime = 100ms;
 constexpr Duration kMaxHandshakeTime = 2s;
+// Many NICs start before their links have trained. DPDK's examples wait as
+// long.
+constexpr Duration kFirstLinkTime = 9s;
+// The ports started together, so one that is this much later may have no cable.
+constexpr Duration kNextLinkTime = 2s;
 
 Instant Now() { return std::chrono::steady_clock::now(); }
 
 }  // namespace
 
 PortMonitor::PortMonitor(std::span<const std::unique_ptr<Port>> ports,
+                         std::vector<NeighbourSocket> neighbours,
                          InterruptGate* gate, const Logger& logger)
-    : ports_(ports), gate_(gate), logger_(logger), diallers_(ports.size()) {
+    : ports_(ports),
+      neighbours_(std::move(neighbours)),
+      gate_(gate),
+      logger_(logger),
+      diallers_(ports.size()),
+      last_missed_(ports.size()) {
   PlaneSet dialling;
   for (const PlaneId plane : PlaneSet::FirstN(static_cast<int>(ports.size()))) {
     if (ports[plane.index()]->dials()) {
@@ -38,7 +49,29 @@ PortMonitor::PortMonitor(std::span<const std::unique_ptr<Port>> ports,
     std::this_thread::sleep_for(1ms);
     Check(Now());
   }
+  AwaitLinks();
+  CountMissed();
   thread_ = StartThread([this] { Run(); });
+}
+
+void PortMonitor::AwaitLinks() {
+  PlaneSet nics;
+  for (const PlaneId plane : started()) {
+    if (!ports_[plane.index()]->is_memif()) nics.insert(plane);
+  }
+  Instant deadline = Now() + kFirstLinkTime;
+  for (int seen = 0; !(nics - carrier()).empty();) {
+    const int up = (nics & carrier()).size();
+    if (up > seen) deadline = Now() + kNextLinkTime;
+    seen = std::max(seen, up);
+    if (Now() >= deadline) break;
+    std::this_thread::sleep_for(kPeriod);
+    Check(Now());
+  }
+  for (const PlaneId plane : nics - carrier()) {
+    logger_.Log(LogLevel::kWarn, "DPDK port ", ports_[plane.index()]->name(),
+                " has no link yet; check its cable and the switch's port");
+  }
 }
 
 PortMonitor::~PortMonitor() {
@@ -57,6 +90,10 @@ void PortMonitor::Run() {
   while (!stop_requested_.wait_for(lock, period, [&] { return stopping_; })) {
     const Instant now = Now();
     Check(now);
+    CountMissed();
+    for (const NeighbourSocket& socket : neighbours_) {
+      answered_ += socket.Serve();
+    }
     if (traffic_.exchange(false) ||
         std::cmp_less(carrier().size(), ports_.size())) {
       last_busy = now;
@@ -79,6 +116,17 @@ void PortMonitor::Check(Instant now) {
     if (!up && port.dials() && now >= diallers_[plane.index()].next_attempt) {
       Dial(plane, now);
     }
+  }
+}
+
+// A port's count may date from before the device, and the program may reset it.
+void PortMonitor::CountMissed() {
+  for (size_t i = 0; i < ports_.size(); ++i) {
+    const std::optional<uint64_t> count = ports_[i]->ReadMissed();
+    if (!count) continue;
+    const uint64_t last =
+        std::exchange(last_missed_[i], count).value_or(*count);
+    missed_ += *count >= last ? *count - last : *count;
   }
 }
 

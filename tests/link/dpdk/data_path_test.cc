@@ -1,29 +1,16 @@
-#include <dlfcn.h>
 #include <gmock/gmock.h>
 #include <rte_ethdev.h>
 #include <rte_malloc.h>
 
 #include <atomic>
-#include <functional>
 #include <numeric>
 #include <thread>
 
 #include "absl/strings/str_replace.h"
 #include "link/dpdk/dpdk_link.h"
+#include "link/dpdk/driver_double.h"
 #include "link/dpdk/memif_fixture.h"
 #include "link/dpdk/poll_timer.h"
-
-namespace {
-// While set, it answers in the driver's place.
-std::function<int(uint16_t mtu)> set_mtu_stand_in;
-}  // namespace
-
-extern "C" [[gnu::visibility("default")]] int rte_eth_dev_set_mtu(
-    uint16_t port, uint16_t mtu) {
-  if (set_mtu_stand_in) return set_mtu_stand_in(mtu);
-  return reinterpret_cast<decltype(&rte_eth_dev_set_mtu)>(
-      dlsym(RTLD_NEXT, "rte_eth_dev_set_mtu"))(port, mtu);
-}
 
 namespace mrc::test {
 namespace {
@@ -91,12 +78,12 @@ TEST_F(DpdkDataPath, SetsTheMtuAndDoesWithoutJumboFramesIfRefused) {
   config.transport.plan.planes = 1;
   for (const int answer : {0, -ENOTSUP, -EINVAL}) {
     std::vector<int> asked;
-    set_mtu_stand_in = [&](uint16_t mtu) {
+    DriverDouble driver;
+    driver.set_mtu = [&](uint16_t mtu) {
       asked.push_back(mtu);
       return mtu > 1500 ? answer : 0;
     };
     const absl::StatusOr<Host> host = TryOpen(config);
-    set_mtu_stand_in = nullptr;
     ASSERT_TRUE(host.ok()) << host.status();
     const bool refused = answer == -EINVAL;
     EXPECT_EQ((*host)->info().max_mtu, refused ? 1024 : 4096);

@@ -1,9 +1,12 @@
 // Ends that come, go and are killed, and ports that cannot be had.
 
 #include <gmock/gmock.h>
+#include <poll.h>
 #include <rte_alarm.h>
 #include <sched.h>
 #include <spawn.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -14,6 +17,7 @@
 #include <thread>
 
 #include "base/error.h"
+#include "link/descriptor.h"
 #include "link/dpdk/flood.h"
 #include "link/dpdk/memif_fixture.h"
 
@@ -135,6 +139,34 @@ TEST_F(DpdkLifetime, AServerThatIsOpenedAgainListensAgain) {
 
 TEST_F(DpdkLifetime, AServerOutlivesClientsThatAreKilledInMidBurst) {
   OutliveKilledPeers("server", "client");
+}
+
+TEST_F(DpdkLifetime, AServerOutlivesCallersThatHangUpAtOnce) {
+  server_ = Open("server");
+  const std::string& port = config_.dpdk.ports[0];
+  const std::string rest = port.substr(port.find("socket=") + 7);
+  sockaddr_un address{};
+  address.sun_family = AF_UNIX;
+  const size_t size = rest.copy(address.sun_path + 1, rest.find(','));
+  for (int i = 0; i < 20; ++i) {
+    const Descriptor caller(socket(AF_UNIX, SOCK_SEQPACKET, 0));
+    // To the server that is a hang-up, however soon it answers.
+    shutdown(caller.get(), SHUT_RD);
+    ASSERT_EQ(connect(caller.get(), reinterpret_cast<sockaddr*>(&address),
+                      offsetof(sockaddr_un, sun_path) + 1 + size),
+              0);
+    pollfd end = {caller.get(), 0, 0};
+    ASSERT_EQ(poll(&end, 1, 20'000), 1);
+    // This waits for the interrupt thread to finish.
+    Drain(server_);
+  }
+  client_ = Open("client");
+  ExpectWorkingPair();
+}
+
+TEST_F(DpdkLifetime, AServerThatWouldNeverListenIsRefused) {
+  client_ = Open("client");
+  EXPECT_THAT(Refusal(Config("server")), HasSubstr("open the server first"));
 }
 
 TEST_F(DpdkLifetime, AClientOutlivesServersThatAreKilledInMidBurst) {

@@ -29,6 +29,13 @@ DeviceConfig MemifFixture::Config(const std::string& role) const {
   return LoadDevices(environment).value().front();
 }
 
+DeviceConfig MemifFixture::ConfigOn(std::vector<std::string> ports) const {
+  DeviceConfig config = Config("client");
+  config.transport.plan.planes = static_cast<int>(ports.size());
+  config.dpdk.ports = std::move(ports);
+  return config;
+}
+
 absl::StatusOr<Host> MemifFixture::TryOpen(const DeviceConfig& config) {
   config_ = config;
   return TryJoin();

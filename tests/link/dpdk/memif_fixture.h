@@ -19,6 +19,8 @@ class MemifFixture : public LinkFixture {
   // `role` is "server" or "client". Returns the path of a copy of its example.
   std::string ConfigFile(const std::string& role) const;
   DeviceConfig Config(const std::string& role) const;
+  // The client's, with other ports.
+  DeviceConfig ConfigOn(std::vector<std::string> ports) const;
   absl::StatusOr<Host> TryOpen(const DeviceConfig& config);
   Host Open(const std::string& role, int engines = 1);
   // Opens `server_` and `client_`, and waits for their carrier.
