@@ -88,8 +88,8 @@ void PrintLine(LogLevel level, const std::string& message) {
 std::string RuntimeDir() {
   const std::string chosen(Variable("MRC_RUNTIME_DIR"));
   if (chosen.empty()) {
-    const bool has_shm = access("/dev/shm", W_OK | X_OK) == 0;
-    return absl::StrCat(has_shm ? "/dev/shm" : "/tmp", "/mrc-", geteuid());
+    const bool has_shm = access(kRuntimeParents[0], W_OK | X_OK) == 0;
+    return DefaultRuntimeDir(kRuntimeParents[has_shm ? 0 : 1], geteuid());
   }
   // The program may change its directory while the device is open.
   std::error_code error;
@@ -98,6 +98,10 @@ std::string RuntimeDir() {
 }
 
 }  // namespace
+
+std::string DefaultRuntimeDir(const std::string& parent, uid_t user) {
+  return absl::StrCat(parent, "/mrc-", user);
+}
 
 Logger EnvironmentLogger() {
   // Whoever misspelt the level wants to hear of errors, that one above all.

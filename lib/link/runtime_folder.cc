@@ -28,8 +28,11 @@ absl::StatusOr<Descriptor> OpenRuntimeFolder(const std::string& path) {
     return failure("open");
   }
   if (name.st_uid != geteuid() || status.st_uid != geteuid()) {
-    return Error(EACCES, "the runtime folder ", path,
-                 " belongs to another user", remedy);
+    return Error(
+        EACCES, "the runtime folder ", path, " belongs to another user",
+        geteuid() == 0
+            ? "; remove it, or set MRC_RUNTIME_DIR to a folder of your own"
+            : remedy);
   }
   if ((status.st_mode & (S_IWGRP | S_IWOTH)) != 0) {
     return Error(EACCES, "other users can write to the runtime folder ", path,

@@ -1,8 +1,14 @@
 #include "share/call.h"
 
 #include <sys/socket.h>
+#include <sys/stat.h>
 
+#include <algorithm>
 #include <cerrno>
+
+#include "absl/strings/ascii.h"
+#include "link/steady_clock.h"
+#include "share/other_users.h"
 
 namespace mrc::share {
 namespace {
@@ -18,7 +24,8 @@ struct MessageHeader {
 
 }  // namespace
 
-Call::Call(Descriptor socket, Duration patience) : socket_(std::move(socket)) {
+Call::Call(Descriptor socket, Duration patience)
+    : socket_(std::move(socket)), patience_(patience) {
   const timeval limit = {patience / 1s, patience % 1s / 1us};
   for (const int option : {SO_RCVTIMEO, SO_SNDTIMEO}) {
     setsockopt(socket_.get(), SOL_SOCKET, option, &limit, sizeof limit);
@@ -26,15 +33,19 @@ Call::Call(Descriptor socket, Duration patience) : socket_(std::move(socket)) {
 }
 
 absl::StatusOr<Descriptor> Call::Listen(const StateFolder& folder, int seat) {
+  if (seat == StateFolder::kNoSeat) return Descriptor();
   // One of this name is a dead process's.
   unlinkat(folder.folder().get(), StateFolder::SocketName(seat).c_str(), 0);
   const sockaddr_un address = folder.SocketAddress(seat);
   Descriptor listener(
       socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
-  if (!listener.valid() ||
+  // Linux gives the name the mode of the socket.
+  if (!listener.valid() || fchmod(listener.get(), 0600) != 0 ||
       bind(listener.get(), reinterpret_cast<const sockaddr*>(&address),
            sizeof address) != 0 ||
       listen(listener.get(), SOMAXCONN) != 0) {
+    if (errno == ENOSPC || errno == EDQUOT || errno == EACCES)
+      return Descriptor();
     return SystemError("cannot create a socket in " + folder.path());
   }
   return listener;
@@ -53,7 +64,16 @@ absl::StatusOr<Call> Call::Dial(const StateFolder& folder, int seat,
   Descriptor fresh(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
   if (!fresh.valid()) return SystemError("cannot create a socket");
   Call call(std::move(fresh), patience);
-  const sockaddr_un address = folder.SocketAddress(seat);
+  // By a handle, so that the folder's owner cannot send us to another socket.
+  const Descriptor file =
+      FindOwnersFile(folder.folder(), StateFolder::SocketName(seat), S_IFSOCK);
+  if (!file.valid()) {
+    return errno == EMFILE || errno == ENFILE
+               ? SystemError("cannot call it")
+               : Error(ECONNRESET, "it has ended");
+  }
+  sockaddr_un address = {.sun_family = AF_UNIX, .sun_path = {}};
+  PathThrough(file).copy(address.sun_path, sizeof address.sun_path - 1);
   while (connect(call.socket_.get(),
                  reinterpret_cast<const sockaddr*>(&address),
                  sizeof address) != 0) {
@@ -78,13 +98,15 @@ void Call::SendBytes(int error, const std::string& body) const {
 }
 
 absl::Status Call::Fill(char* at, size_t size) const {
+  const Instant deadline = SteadyClock().Now() + 4 * patience_;
   for (size_t done = 0; done < size;) {
     const ssize_t count = recv(socket_.get(), at + done, size - done, 0);
-    if (count > 0) {
-      done += count;
-    } else if (count < 0 && errno == EAGAIN) {
+    if (count > 0) done += count;
+    if (count < 0 ? errno == EAGAIN
+                  : done < size && SteadyClock().Now() > deadline) {
       return Error(ETIMEDOUT, "it does not answer; it may be stopped");
-    } else if (count == 0 || errno != EINTR) {
+    }
+    if (count == 0 || (count < 0 && errno != EINTR)) {
       return Error(ECONNRESET, "it has ended");
     }
   }
@@ -102,8 +124,9 @@ absl::StatusOr<std::string> Call::ReceiveBytes() const {
   std::string body(header.size, '\0');
   status = Fill(body.data(), body.size());
   if (!status.ok()) return status;
-  if (header.error != 0) return Error(header.error, body);
-  return body;
+  if (header.error == 0) return body;
+  std::ranges::replace_if(body, absl::ascii_iscntrl, '?');
+  return Error(header.error, body);
 }
 
 }  // namespace mrc::share

@@ -13,11 +13,17 @@
 
 namespace mrc::share {
 
+inline absl::Status Malformed() {
+  return Error(EPROTO, "a message from another process is malformed");
+}
+
 class Call {
  public:
-  // Listens at a seat that the caller holds. The socket does not block.
+  // Listens at a seat that the caller holds. The socket does not block. It is
+  // not valid if the folder is full or read-only: the device works without.
   static absl::StatusOr<Descriptor> Listen(const StateFolder& folder, int seat);
-  // In both, `patience` limits each wait for the other side.
+  // In both, `patience` limits each wait for the other side, and a few times
+  // that limits a whole message.
   static absl::StatusOr<Call> Accept(const Descriptor& listener,
                                      Duration patience);
   static absl::StatusOr<Call> Dial(const StateFolder& folder, int seat,
@@ -36,7 +42,7 @@ class Call {
     const absl::StatusOr<std::string> bytes = ReceiveBytes();
     if (!bytes.ok()) return bytes.status();
     if (auto message = Unpack<T>(*bytes)) return *std::move(message);
-    return Error(EPROTO, "a message from another process is malformed");
+    return Malformed();
   }
 
  private:
@@ -46,6 +52,7 @@ class Call {
   absl::Status Fill(char* at, size_t size) const;
 
   Descriptor socket_;
+  Duration patience_;
 };
 
 }  // namespace mrc::share

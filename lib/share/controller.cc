@@ -7,6 +7,7 @@
 #include <cerrno>
 
 #include "absl/strings/match.h"
+#include "share/answer_check.h"
 #include "share/call.h"
 #include "share/policy_rules.h"
 
@@ -91,8 +92,7 @@ absl::Status Controller::CheckPrivilege() const {
       });
   if (!privileged || HasCapability(CAP_NET_ADMIN)) return absl::OkStatus();
   return Error(EPERM, "controlling ", device_.name,
-               " needs CAP_NET_ADMIN; run with it as the user whose jobs are "
-               "to be steered");
+               " needs CAP_NET_ADMIN; run as root");
 }
 
 absl::Status Controller::Change(
@@ -111,9 +111,16 @@ absl::Status Controller::Change(
     if (status.ok()) status = folder_.WritePolicy(host_, next);
     if (!status.ok()) return status;
   }
+  status = Announce(folder_);
+  folder_.ForEachOther(
+      [&](const StateFolder& other) { status.Update(Announce(other)); });
+  return status;
+}
+
+absl::Status Controller::Announce(const StateFolder& folder) const {
   // One that is stopped finds the request when it continues.
-  for (const auto& answer :
-       AskAll<bool>(folder_, Seats(), {.kind = Request::Kind::kReloadPolicy})) {
+  for (const auto& answer : AskAll<bool>(
+           folder, SeatsIn(folder), {.kind = Request::Kind::kReloadPolicy})) {
     const int error = ErrnoOf(answer.status());
     if (error != 0 && error != ETIMEDOUT && error != ECONNRESET) {
       return Error(error,
@@ -130,7 +137,8 @@ absl::Status Controller::CheckUnused(const Policy& present,
   const auto ccs = LeavingOnline(present.cc_profiles, next.cc_profiles);
   absl::Status status;
   if (evs.empty() && ccs.empty()) return status;
-  for (const auto& [seat, member] : Members(ProcessStatus::Detail::kDevice)) {
+  for (const auto& [seat, member] :
+       AllMembers(ProcessStatus::Detail::kDevice)) {
     if (!member.ok()) {
       return Error(EBUSY, "a process may be using the profile: ",
                    member.status().message());
@@ -141,36 +149,71 @@ absl::Status Controller::CheckUnused(const Policy& present,
   return status;
 }
 
-std::vector<int> Controller::Seats() const {
-  std::vector<int> seats = folder_.TakenSeats();
+std::vector<int> Controller::SeatsIn(const StateFolder& folder) const {
+  std::vector<int> seats = folder.TakenSeats();
   std::erase_if(seats, [&](int seat) { return seat != host_.value_or(seat); });
   return seats;
 }
 
-std::vector<Controller::Member> Controller::Members(
-    ProcessStatus::Detail detail) const {
-  const std::vector<int> seats = Seats();
+bool Controller::IsOpenAnywhere() const {
+  bool open = !SeatsIn(folder_).empty();
+  folder_.ForEachOther(
+      [&](const StateFolder& other) { open |= !SeatsIn(other).empty(); });
+  return open;
+}
+
+void Controller::AddMembers(const StateFolder& folder,
+                            ProcessStatus::Detail detail,
+                            std::vector<Member>& members) const {
+  const std::vector<int> seats = SeatsIn(folder);
   auto answers =
-      AskAll<ProcessStatus>(folder_, seats, {Request::Kind::kStatus, detail});
-  std::vector<Member> members;
+      AskAll<ProcessStatus>(folder, seats, {Request::Kind::kStatus, detail});
   for (size_t i = 0; i < seats.size(); ++i) {
+    if (answers[i].ok() && !IsSound(*answers[i])) answers[i] = Malformed();
     if (ErrnoOf(answers[i].status()) != ECONNRESET)
       members.push_back({seats[i], std::move(answers[i])});
   }
+}
+
+std::vector<Controller::Member> Controller::Members(
+    ProcessStatus::Detail detail) const {
+  std::vector<Member> members;
+  AddMembers(folder_, detail, members);
+  return members;
+}
+
+std::vector<Controller::Member> Controller::AllMembers(
+    ProcessStatus::Detail detail) const {
+  std::vector<Member> members = Members(detail);
+  folder_.ForEachOther(
+      [&](const StateFolder& other) { AddMembers(other, detail, members); });
   return members;
 }
 
 absl::StatusOr<ProbeResults> Controller::Probe(const ProbePlan& plan) const {
+  absl::StatusOr<ProbeResults> results = ProbeFrom(folder_, plan);
+  // Each user has a local fabric of their own.
+  if (device_.link == LinkKind::kLocal) return results;
+  folder_.ForEachOther([&](const StateFolder& other) {
+    if (ErrnoOf(results.status()) == ENOTCONN && !SeatsIn(other).empty())
+      results = ProbeFrom(other, plan);
+  });
+  return results;
+}
+
+absl::StatusOr<ProbeResults> Controller::ProbeFrom(
+    const StateFolder& folder, const ProbePlan& plan) const {
   // Far more than sending takes, even through the kernel on a busy host.
   const Duration sending =
       plan.rounds * (plan.period + plan.probes.size() * 100us);
   absl::Status status =
       Error(ENOTCONN, "no process has ", device_.name, " open");
-  for (const int seat : Seats()) {
+  for (const int seat : SeatsIn(folder)) {
     const auto call =
-        Ask(folder_, seat, {.kind = Request::Kind::kProbe, .plan = plan},
+        Ask(folder, seat, {.kind = Request::Kind::kProbe, .plan = plan},
             sending + 2 * plan.timeout + kAnswerPatience);
     auto results = call.ok() ? call->Receive<ProbeResults>() : call.status();
+    if (results.ok() && !IsSound(*results, plan)) return Malformed();
     const int error = ErrnoOf(results.status());
     if (error == ENOTCONN) status = results.status();
     if (error == ETIMEDOUT)

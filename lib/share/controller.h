@@ -41,12 +41,16 @@ class Controller {
 
   absl::StatusOr<Policy> Read() const { return folder_.ReadPolicy(host_); }
   // Stores the edited policy, unless `edit` fails or it breaks a rule. On
-  // return, every process that is running has applied it.
+  // return, every process that is running has applied it: for root, those of
+  // all users.
   absl::Status Change(absl::FunctionRef<absl::Status(Policy&)> edit) const;
 
-  std::vector<int> Seats() const;
-  // Leaves out those that end meanwhile.
+  // Whether AllMembers would find any, but without calling them.
+  bool IsOpenAnywhere() const;
+  // Those of this folder. Leaves out any that end meanwhile.
   std::vector<Member> Members(ProcessStatus::Detail detail) const;
+  // For root, also those of the device's other folders.
+  std::vector<Member> AllMembers(ProcessStatus::Detail detail) const;
   // Through the first process that can send them. ENOTCONN if there is none.
   absl::StatusOr<ProbeResults> Probe(const ProbePlan& plan) const;
 
@@ -54,6 +58,12 @@ class Controller {
   Controller(DeviceConfig device, StateFolder folder, std::optional<int> host)
       : device_(std::move(device)), folder_(std::move(folder)), host_(host) {}
 
+  std::vector<int> SeatsIn(const StateFolder& folder) const;
+  void AddMembers(const StateFolder& folder, ProcessStatus::Detail detail,
+                  std::vector<Member>& members) const;
+  absl::Status Announce(const StateFolder& folder) const;
+  absl::StatusOr<ProbeResults> ProbeFrom(const StateFolder& folder,
+                                         const ProbePlan& plan) const;
   absl::Status CheckUnused(const Policy& present, const Policy& next) const;
 
   DeviceConfig device_;

@@ -10,7 +10,9 @@
 
 #include "base/error.h"
 #include "link/steady_clock.h"
+#include "share/answer_check.h"
 #include "share/archive.h"
+#include "share/other_users.h"
 
 namespace mrc::share {
 namespace {
@@ -18,10 +20,12 @@ namespace {
 // A writer that takes longer over one event has died.
 constexpr Duration kWriterPatience = 200ms;
 
+std::string LogName() { return absl::StrCat("events-", kFormatVersion); }
+
 }  // namespace
 
 absl::StatusOr<EventLog> EventLog::Open(const StateFolder& folder) {
-  const std::string name = absl::StrCat("events-", kFormatVersion);
+  const std::string name = LogName();
   const Descriptor file(openat(folder.folder().get(), name.c_str(),
                                O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC,
                                0600));
@@ -31,6 +35,17 @@ absl::StatusOr<EventLog> EventLog::Open(const StateFolder& folder) {
       return EventLog(std::move(ring));
   }
   return SystemError(absl::StrCat("cannot open ", folder.path(), "/", name));
+}
+
+std::optional<EventLog> EventLog::Copy(const StateFolder& folder) {
+  const Descriptor file = OpenOwnersFile(folder.folder(), LogName());
+  void* memory = mmap(nullptr, sizeof(Ring), PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (memory == MAP_FAILED) return std::nullopt;
+  Mapping<Ring> ring(static_cast<Ring*>(memory));
+  if (read(file.get(), memory, sizeof(Ring)) != sizeof(Ring))
+    return std::nullopt;
+  return EventLog(std::move(ring));
 }
 
 void EventLog::Publish(PathEvent event) const {
@@ -52,12 +67,15 @@ EventLog::Cursor EventLog::Oldest() const {
 }
 
 std::optional<PathEvent> EventLog::Read(Cursor& cursor) const {
+  if (const uint64_t oldest = Oldest().next; cursor.next < oldest) {
+    cursor = {oldest, cursor.missed + oldest - cursor.next};
+  }
   for (; cursor.next < ring_->claimed; ++cursor.next, ++cursor.missed) {
     const Slot& slot = ring_->slots[cursor.next % kCapacity];
     if (slot.number == cursor.next + 1) {
       const PathEvent event = slot.event;
       std::atomic_thread_fence(std::memory_order_acquire);
-      if (slot.number == cursor.next + 1) {
+      if (slot.number == cursor.next + 1 && IsSound(event)) {
         cursor = {cursor.next + 1, cursor.missed};
         return event;
       }

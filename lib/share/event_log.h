@@ -27,6 +27,9 @@ class EventLog {
 
   static absl::StatusOr<EventLog> Open(const StateFolder& folder);
 
+  // The events so far of another user's folder, who could shrink a mapped file.
+  static std::optional<EventLog> Copy(const StateFolder& folder);
+
   // Adds the time and the process. A system call only if a reader waits.
   void Publish(PathEvent event) const;
 

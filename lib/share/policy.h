@@ -102,6 +102,17 @@ struct Policy {
   std::map<uint64_t, CcProfile> cc_profiles;
 };
 
+// Of two profiles with one id, that of `policy` stays.
+inline void AddBeneath(Policy& policy, Policy lower) {
+  for (const PlaneId port : lower.disabled_ports)
+    policy.disabled_ports.insert(port);
+  policy.denials.insert(policy.denials.end(), lower.denials.begin(),
+                        lower.denials.end());
+  policy.formats.merge(lower.formats);
+  policy.ev_profiles.merge(lower.ev_profiles);
+  policy.cc_profiles.merge(lower.cc_profiles);
+}
+
 }  // namespace mrc::share
 
 #endif  // MRC_SHARE_POLICY_H_

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <filesystem>
 #include <memory>
 #include <thread>
 
@@ -15,6 +16,7 @@
 #include "base/error.h"
 #include "link/runtime_folder.h"
 #include "share/archive.h"
+#include "share/other_users.h"
 #include "wire/crc32.h"
 
 namespace mrc::share {
@@ -64,10 +66,41 @@ absl::StatusOr<StateFolder> StateFolder::Open(const DeviceConfig& device,
   absl::StatusOr<Descriptor> folder = OpenRuntimeFolder(path);
   if (!folder.ok()) return folder.status();
   Descriptor locks(openat(folder->get(), kLocksName,
-                          O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600));
+                          O_RDONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600));
   if (!locks.valid())
     return SystemError(absl::StrCat("cannot open ", path, "/", kLocksName));
-  return StateFolder(std::move(path), *std::move(folder), std::move(locks));
+  StateFolder state(std::move(path), *std::move(folder), std::move(locks));
+  state.local_ = device.link == LinkKind::kLocal;
+  if (IsDefaultRuntimeDir(runtime_dir)) {
+    state.rank_ = geteuid() == 0 ? Rank::kRoot : Rank::kUnderRoot;
+  } else if (!state.local_) {
+    // On the local link, MRC_RUNTIME_DIR makes a fabric of its own.
+    state.rank_ = Rank::kUnderRoot;
+  }
+  return state;
+}
+
+void StateFolder::ForEachOther(
+    absl::FunctionRef<void(const StateFolder&)> visit) const {
+  struct stat own {};
+  if (rank_ != Rank::kRoot || fstat(folder_.get(), &own) != 0) return;
+  std::set<std::pair<dev_t, ino_t>> seen = {{own.st_dev, own.st_ino}};
+  for (const std::string& path : FindFolders(name(), !local_)) {
+    Descriptor folder = OpenFolderWithoutLinks(path);
+    Descriptor locks = OpenOwnersFile(folder, kLocksName);
+    struct stat status {};
+    if (locks.valid() && fstat(folder.get(), &status) == 0 &&
+        seen.emplace(status.st_dev, status.st_ino).second) {
+      visit(StateFolder(path, std::move(folder), std::move(locks)));
+    }
+  }
+}
+
+std::optional<StateFolder> StateFolder::OpenRoots() const {
+  if (rank_ != Rank::kUnderRoot) return std::nullopt;
+  Descriptor folder = OpenRootsFolder(name());
+  if (!folder.valid()) return std::nullopt;
+  return StateFolder("root's " + name(), std::move(folder), Descriptor());
 }
 
 absl::StatusOr<ProcessLock> StateFolder::Lock() const {
@@ -103,6 +136,12 @@ absl::Status StateFolder::Write(const std::string& name,
       openat(folder_.get(), draft.c_str(),
              O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600));
   bool ok = file.valid();
+  if (ok && rank_ == Rank::kRoot &&
+      name.starts_with(PolicyName(std::nullopt))) {
+    // Every user may read it, and nothing else of root's.
+    ok = fchmod(file.get(), 0644) == 0 && fchmod(folder_.get(), 0711) == 0 &&
+         fchmodat(folder_.get(), "..", 0711, 0) == 0;
+  }
   while (ok && !bytes.empty()) {
     const ssize_t count = write(file.get(), bytes.data(), bytes.size());
     ok = count > 0;
@@ -144,24 +183,42 @@ absl::Status StateFolder::WritePolicy(std::optional<int> host,
   return Write(PolicyName(host), Pack(PolicyHeader{.crc = CrcOf(body)}) + body);
 }
 
-absl::StatusOr<Policy> StateFolder::PolicyInForce(
-    std::optional<int> host) const {
+absl::StatusOr<Policy> StateFolder::OwnPolicies(std::optional<int> host) const {
   absl::StatusOr<Policy> common = ReadPolicy(std::nullopt);
   if (!common.ok() || !host) return common;
   absl::StatusOr<Policy> own = ReadPolicy(host);
-  if (!own.ok()) return own;
-  for (const PlaneId port : common->disabled_ports)
-    own->disabled_ports.insert(port);
-  own->denials.insert(own->denials.end(), common->denials.begin(),
-                      common->denials.end());
-  own->formats.merge(common->formats);
-  own->ev_profiles.merge(common->ev_profiles);
-  own->cc_profiles.merge(common->cc_profiles);
+  if (own.ok()) AddBeneath(*own, *std::move(common));
+  return own;
+}
+
+absl::StatusOr<Policy> StateFolder::RootsPolicy(std::optional<int> host) const {
+  const std::optional<StateFolder> roots = OpenRoots();
+  Policy all;
+  if (!roots) return all;
+  for (const std::optional<int> scope :
+       std::set<std::optional<int>>{std::nullopt, host}) {
+    absl::StatusOr<Policy> policy = roots->ReadPolicy(scope);
+    // One that root has not opened to others is for root alone.
+    if (ErrnoOf(policy.status()) == EACCES) continue;
+    if (!policy.ok()) return policy;
+    AddBeneath(*policy, std::move(all));
+    all = *std::move(policy);
+  }
+  return all;
+}
+
+absl::StatusOr<Policy> StateFolder::PolicyInForce(
+    std::optional<int> host) const {
+  absl::StatusOr<Policy> roots = RootsPolicy(host);
+  if (!roots.ok()) return roots;
+  absl::StatusOr<Policy> own = OwnPolicies(host);
+  if (own.ok()) AddBeneath(*own, *std::move(roots));
   return own;
 }
 
 std::string StateFolder::PolicyStamp(std::optional<int> host) const {
-  std::string stamp;
+  const std::optional<StateFolder> roots = OpenRoots();
+  std::string stamp = roots ? roots->PolicyStamp(host) : "";
   for (const std::string& name : {PolicyName(std::nullopt), PolicyName(host)}) {
     struct stat status {};
     fstatat(folder_.get(), name.c_str(), &status, 0);
@@ -177,7 +234,9 @@ absl::StatusOr<StateFolder::Seat> StateFolder::TakeSeat(
        ++seat) {
     auto hold = ProcessLock::Take(folder_, kLocksName, seat);
     if (hold.ok()) return Seat{seat, *std::move(hold)};
-    if (ErrnoOf(hold.status()) != EAGAIN) return hold.status();
+    const int error = ErrnoOf(hold.status());
+    if (error == EROFS || error == EACCES) return Seat{kNoSeat, {}};
+    if (error != EAGAIN) return hold.status();
   }
   if (wanted) return Error(EBUSY, "seat ", *wanted, " is taken in ", path_);
   return Error(EBUSY, kMaxMembers, " processes have the device open in ", path_,
@@ -186,14 +245,17 @@ absl::StatusOr<StateFolder::Seat> StateFolder::TakeSeat(
 
 std::vector<int> StateFolder::TakenSeats() const {
   std::vector<int> seats;
-  const std::unique_ptr<DIR, int (*)(DIR*)> list(opendir(path_.c_str()),
-                                                 closedir);
+  const int readable = openat(folder_.get(), ".", O_RDONLY | O_CLOEXEC);
+  const std::unique_ptr<DIR, int (*)(DIR*)> list(fdopendir(readable), closedir);
+  const Descriptor unused(list ? -1 : readable);
   // NOLINTNEXTLINE(concurrency-mt-unsafe): the stream is this call's own.
   while (const dirent* entry = list ? readdir(list.get()) : nullptr) {
     absl::string_view name = entry->d_name;
     int seat = 0;
     if (absl::ConsumeSuffix(&name, kSocketSuffix) &&
-        absl::SimpleAtoi(name, &seat) && ProcessLock::IsHeld(locks_, seat)) {
+        absl::SimpleAtoi(name, &seat) && seat >= 0 && seat < kMaxMembers &&
+        entry->d_name == SocketName(seat) &&
+        ProcessLock::IsHeld(locks_, seat)) {
       seats.push_back(seat);
     }
   }
@@ -206,7 +268,10 @@ std::string StateFolder::SocketName(int seat) {
 }
 
 sockaddr_un StateFolder::SocketAddress(int seat) const {
-  return SocketIn(folder_, path_, SocketName(seat));
+  // Root finds a socket by this address, and follows no link in it.
+  std::error_code error;
+  const std::string real = std::filesystem::canonical(path_, error);
+  return SocketIn(folder_, error ? path_ : real, SocketName(seat));
 }
 
 }  // namespace mrc::share

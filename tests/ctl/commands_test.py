@@ -119,6 +119,16 @@ class Calls(CtlTest):
             "carrier +failure.*nosuch0",
         )
 
+    def test_doctor_names_a_profile_that_no_longer_fits(self) -> None:
+        self.ctl(f"profile apply {EXAMPLES}/profiles.toml")
+        self.ctl("doctor")
+        config = self.write(
+            "hashed.toml",
+            '[[device]]\nname = "mrc0"\nlink = "local"\nentropy = "udp"\n',
+        )
+        report = self.text("doctor", 1, MRC_CONFIG=config)
+        self.assertIn("ignoring format profile", report)
+
     def test_a_packet_device_needs_the_capability(self) -> None:
         if os.geteuid() == 0:
             self.prefix = ["setpriv", "--bounding-set=-net_admin"]

@@ -34,6 +34,15 @@ test(
   is_parallel: false,
   timeout: 600,
 )
+test(
+  'mrc_ctl_users',
+  find_program('users_test.py'),
+  env: ctl_environment + {'MRC_BUILD': meson.project_build_root()},
+  suite: 'system',
+  depends: [mrc_ctl, mrc_perf],
+  is_parallel: false,
+  timeout: 300,
+)
 if is_variable('mrc_lab')
   test(
     'mrc_ctl_lab',

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
 #include "ctl/commands.h"
 #include "ctl/policies.h"
@@ -48,12 +49,7 @@ bool StrandsAHost(const share::Policy& edited, const Policies& stored,
   return std::ranges::any_of(stored, [&](const auto& one) {
     const auto& [host, other] = one;
     share::Policy both = edited;
-    if (host != own) {
-      for (const PlaneId port : other.disabled_ports)
-        both.disabled_ports.insert(port);
-      both.denials.insert(both.denials.end(), other.denials.begin(),
-                          other.denials.end());
-    }
+    if (host != own) share::AddBeneath(both, other);
     return ClosesEveryPort(both, own ? own : host, station);
   });
 }
@@ -75,29 +71,38 @@ absl::Status RemoveDenial(share::Policy& policy, const share::Denial& denial) {
   if (removed != 0 || enables || !target.plane) return absl::OkStatus();
   return Error(ENOENT, NameOf(target),
                " is not denied in those words, with the same --peer and "
-               "--host; `mrc_ctl deny` lists what is");
+               "--host; `mrc_ctl deny` lists what is, and only root can lift "
+               "what is by root");
 }
 
 absl::Status PrintDenials(Arguments& arguments, const Station& station) {
   const absl::StatusOr<Policies> policies = ReadPolicies(station);
   if (!policies.ok()) return policies.status();
+  const absl::StatusOr<share::Policy> roots = station.RootsPolicy();
+  if (!roots.ok()) return roots.status();
   Table table{"denials", {}, "Nothing is denied."};
-  for (const auto& [host, policy] : *policies) {
-    const Cell only = host ? Cell(int64_t{*host}) : Cell();
+  const auto list = [&](const share::Policy& policy, const Cell& only,
+                        bool by_root) {
+    const auto by = [&](const char* who) {
+      return std::string(by_root ? "root" : who);
+    };
     for (const PlaneId port : policy.disabled_ports) {
       table.rows.push_back({{"target", NameOf({.plane = port.index()})},
                             {"peer", {}},
                             {"host", only},
-                            {"by", std::string("port")}});
+                            {"by", by("port")}});
     }
     for (const share::Denial& denial : policy.denials) {
       table.rows.push_back(
           {{"target", NameOf(denial.target)},
            {"peer", denial.peer ? Cell(denial.peer->ToString()) : Cell()},
            {"host", only},
-           {"by", std::string(denial.by_map ? "map" : "deny")}});
+           {"by", by(denial.by_map ? "map" : "deny")}});
     }
-  }
+  };
+  list(*roots, Cell(), true);
+  for (const auto& [host, policy] : *policies)
+    list(policy, host ? Cell(int64_t{*host}) : Cell(), false);
   return Print(arguments, {table});
 }
 
@@ -155,6 +160,12 @@ absl::Status EditDenials(Arguments& arguments, bool deny) {
     if (changed.ok() && !deny && !denial.target.plane)
       changed = AllowOnEachHost(*station, denial);
   }
+  if (changed.ok() && deny && !station->controller.IsOpenAnywhere()) {
+    absl::FPrintF(stderr,
+                  "mrc_ctl: no process has %s open, so this holds for later "
+                  "ones; --device names another device\n",
+                  station->device().name);
+  }
   return changed.ok() ? PrintDenials(arguments, *station) : changed;
 }
 
@@ -178,8 +189,11 @@ absl::Status AddDenial(share::Policy& policy, const share::Denial& denial,
   }
   const absl::StatusOr<Policies> stored = ReadPolicies(station);
   if (!stored.ok()) return stored.status();
+  absl::StatusOr<share::Policy> with_roots = station.RootsPolicy();
+  if (!with_roots.ok()) return with_roots.status();
   policy.denials.push_back(denial);
-  if (denial.target.plane && !StrandsAHost(policy, *stored, station))
+  share::AddBeneath(*with_roots, policy);
+  if (denial.target.plane && !StrandsAHost(*with_roots, *stored, station))
     return absl::OkStatus();
   policy.denials.pop_back();
   return Error(EINVAL, "denying ", NameOf(denial.target),

@@ -13,6 +13,7 @@
 #include "engine/device.h"
 #include "link/kernel/interface.h"
 #include "link/kernel/neighbours.h"
+#include "share/policy_rules.h"
 
 namespace mrc::ctl {
 namespace {
@@ -25,6 +26,7 @@ class Doctor {
   void Examine(const Station& station) {
     device_ = station.device().name;
     CheckState(station);
+    CheckProfiles(station);
     CheckPrivileges(station);
     CheckInterfaces(station.device());
     CheckBuffers(station);
@@ -63,13 +65,26 @@ class Doctor {
   void CheckState(const Station& station) {
     const absl::StatusOr<Policies> policies = ReadPolicies(station);
     if (!policies.ok()) return NoteFailure("state", policies.status());
-    size_t closed = 0;
+    const auto roots = station.RootsPolicy();
+    if (!roots.ok()) return NoteFailure("state", roots.status());
+    size_t closed = roots->denials.size() + roots->disabled_ports.size();
     for (const auto& [host, policy] : *policies)
       closed += policy.denials.size() + policy.disabled_ports.size();
     Note("state", Unless(closed == 0, Verdict::kWarning),
          absl::StrCat(closed, " denials in ",
                       station.controller.folder().path()),
          "`mrc_ctl deny` lists them, and `mrc_ctl allow all` lifts them");
+  }
+
+  void CheckProfiles(const Station& station) {
+    auto policy =
+        station.controller.folder().PolicyInForce(station.controller.host());
+    if (!policy.ok()) return;
+    const auto note = [&](LogLevel /*level*/, const std::string& cause) {
+      Note("profiles", Verdict::kFailure, cause,
+           "apply it again for this configuration, or remove it");
+    };
+    share::DropUnfit(*policy, station.device(), Logger(LogLevel::kWarn, note));
   }
 
   void CheckPrivileges(const Station& station) {
@@ -83,7 +98,7 @@ class Doctor {
     Note("privileges", Unless(controls, Verdict::kWarning),
          controls ? "may control the device"
                   : "lacks CAP_NET_ADMIN, so cannot control the device",
-         "give it to mrc_ctl, run as the user whose jobs it is to steer");
+         "run mrc_ctl as root");
   }
 
   void CheckInterfaces(const DeviceConfig& device) {
@@ -182,6 +197,12 @@ class Doctor {
     if (fstatvfs(station.controller.folder().folder().get(), &space) != 0)
       return;
     const uint64_t mib = space.f_bavail * space.f_frsize >> 20;
+    if (space.f_files != 0 && space.f_favail < 64) {
+      return Note("buffers", Verdict::kWarning,
+                  absl::StrCat("the runtime folder has room for ",
+                               space.f_favail, " more files"),
+                  "delete some, or set MRC_RUNTIME_DIR");
+    }
     Note("buffers", Unless(mib >= 8, Verdict::kWarning),
          absl::StrCat("the runtime folder has ", mib, " MiB free"),
          "free some, or set MRC_RUNTIME_DIR");

@@ -1,6 +1,9 @@
 // mrc_ctl events
 
+#include <algorithm>
+#include <map>
 #include <utility>
+#include <vector>
 
 #include "absl/strings/str_format.h"
 #include "ctl/commands.h"
@@ -27,29 +30,44 @@ absl::Status RunEvents(Arguments& arguments) {
   const bool watch = arguments.Flag("--watch");
   const absl::StatusOr<Station> station = Station::Open(arguments);
   if (!station.ok()) return station.status();
-  const auto log = share::EventLog::Open(station->controller.folder());
+  const share::StateFolder& folder = station->controller.folder();
+  const auto log = share::EventLog::Open(folder);
   if (!log.ok()) return log.status();
 
   if (watch) CatchInterrupts();
   Table events{"events", {}, "No path has changed."};
-  share::EventLog::Cursor cursor = log->Oldest();
-  do {
-    while (const std::optional<share::PathEvent> event = log->Read(cursor)) {
+  std::map<std::string, share::EventLog::Cursor> cursors;
+  std::vector<share::PathEvent> fresh;
+  const auto read = [&](const std::string& path, const share::EventLog& from) {
+    share::EventLog::Cursor& cursor =
+        cursors.try_emplace(path, from.Oldest()).first->second;
+    while (const std::optional<share::PathEvent> event = from.Read(cursor)) {
       const int host = station->plan().HostOf(event->source);
-      if (event->follows_plane ||
-          host != station->controller.host().value_or(host))
-        continue;
-      if (!watch) {
-        events.rows.push_back(EventRow(*event));
-      } else if (absl::Status status = PrintLine(arguments, EventRow(*event));
-                 !status.ok()) {
-        return status;
-      }
+      if (!event->follows_plane &&
+          host == station->controller.host().value_or(host))
+        fresh.push_back(*event);
     }
     if (cursor.missed != 0)
       absl::FPrintF(stderr, "mrc_ctl: %d events were missed\n",
                     std::exchange(cursor.missed, 0));
-    if (watch) log->Wait(cursor, 100ms);
+  };
+  do {
+    fresh.clear();
+    read(folder.path(), *log);
+    folder.ForEachOther([&](const share::StateFolder& other) {
+      if (const auto copy = share::EventLog::Copy(other))
+        read(other.path(), *copy);
+    });
+    std::ranges::stable_sort(fresh, {}, &share::PathEvent::unix_time_ns);
+    for (const share::PathEvent& event : fresh) {
+      if (!watch) {
+        events.rows.push_back(EventRow(event));
+      } else if (absl::Status status = PrintLine(arguments, EventRow(event));
+                 !status.ok()) {
+        return status;
+      }
+    }
+    if (watch) log->Wait(cursors[folder.path()], 100ms);
   } while (watch && !Interrupted());
   return watch ? absl::OkStatus() : Print(arguments, {events});
 }

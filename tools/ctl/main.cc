@@ -6,6 +6,7 @@
 #include "console/output.h"
 #include "control/quote.h"
 #include "ctl/commands.h"
+#include "ctl/folder_owner.h"
 #include "ctl/report.h"
 
 namespace mrc::ctl {
@@ -77,6 +78,8 @@ std::string HelpText(const Command* only) {
 --json         Print JSON.
 --help, --version
 
+As root, it steers and shows the processes of every user.
+
 Targets: plane3  plane3/t0.1  plane3/t1.7  plane3/t0.1-t1.7  plane3/host1
 
 Example:
@@ -113,6 +116,7 @@ absl::Status Dispatch(const std::optional<std::string>& name,
     return PrintText("mrc_ctl " MRC_VERSION "\n");
   if (!name) return WrongCall("expected a command");
   if (command == nullptr) return WrongCall("unknown command ", Quote(*name));
+  if (absl::Status status = BecomeFolderOwner(); !status.ok()) return status;
   return command->run(arguments);
 }
 

@@ -28,6 +28,7 @@ mrc_ctl = executable(
   'devices.cc',
   'doctor.cc',
   'events.cc',
+  'folder_owner.cc',
   'main.cc',
   'map/command.cc',
   'map/history.cc',

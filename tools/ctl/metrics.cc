@@ -97,11 +97,13 @@ absl::Status ExposeDevice(const Station& station, Exposition& out) {
   const std::string device = Label("device", station.device().name);
   const absl::StatusOr<Policies> policies = ReadPolicies(station);
   if (!policies.ok()) return policies.status();
+  const auto roots = station.RootsPolicy();
+  if (!roots.ok()) return roots.status();
   const auto history = History::Load(station.controller.folder());
   if (!history.ok()) return history.status();
 
   const auto members =
-      station.controller.Members(share::ProcessStatus::Detail::kPaths);
+      station.controller.AllMembers(share::ProcessStatus::Detail::kPaths);
   out.Add("processes", "Processes that have the device open.", device,
           members.size());
   out.Add("silent_processes", "Those of them that did not answer.", device,
@@ -110,15 +112,19 @@ absl::Status ExposeDevice(const Station& station, Exposition& out) {
   for (const auto& [seat, member] : members) {
     if (member.ok()) ExposeProcess(*member, station.plan().planes, device, out);
   }
-  for (const auto& [host, policy] : *policies) {
-    const std::string only =
-        host && !station.controller.host() ? Label("host", *host) : "";
+  const auto add_denials = [&](const share::Policy& policy,
+                               const std::string& only) {
     for (const share::Denial& denial : policy.denials) {
       out.Add(
           "denials", "Denials of a part of the fabric.",
           absl::StrCat(device, only, Label("target", NameOf(denial.target))),
           1);
     }
+  };
+  add_denials(*roots, "");
+  for (const auto& [host, policy] : *policies) {
+    add_denials(policy,
+                host && !station.controller.host() ? Label("host", *host) : "");
   }
   for (const auto& [loop, counts] : history->totals) {
     const std::string link =

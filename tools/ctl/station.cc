@@ -71,7 +71,7 @@ absl::StatusOr<Station> Station::Open(Arguments& arguments) {
 std::vector<share::ProcessStatus> Station::Processes(
     share::ProcessStatus::Detail detail) const {
   std::vector<share::ProcessStatus> processes;
-  for (auto& [seat, member] : controller.Members(detail)) {
+  for (auto& [seat, member] : controller.AllMembers(detail)) {
     if (member.ok()) {
       processes.push_back(*std::move(member));
     } else {

@@ -23,6 +23,9 @@ struct Station {
 
   const DeviceConfig& device() const { return controller.device(); }
   const fabric::AddressPlan& plan() const { return device().transport.plan; }
+  absl::StatusOr<share::Policy> RootsPolicy() const {
+    return controller.folder().RootsPolicy(controller.host());
+  }
 
   // Those that have the device open. It warns of any that does not answer.
   std::vector<share::ProcessStatus> Processes(

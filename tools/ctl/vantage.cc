@@ -17,17 +17,22 @@ absl::StatusOr<Vantage> OpenVantage(const Station& station,
   if (!host) host = station.controller.host();
   if (host) environment.host = host;
 
-  if (config.link == LinkKind::kLocal && environment.host) {
-    auto opened = share::Controller::Open(config, environment.runtime_dir,
-                                          environment.host);
+  const bool local = config.link == LinkKind::kLocal;
+  if (local ? environment.host.has_value() : config.link == LinkKind::kDpdk) {
+    auto opened =
+        share::Controller::Open(config, environment.runtime_dir,
+                                local ? environment.host : std::nullopt);
     if (!opened.ok()) return opened.status();
     const auto controller =
         std::make_shared<share::Controller>(*std::move(opened));
-    for (const auto& [seat, member] :
-         controller->Members(share::ProcessStatus::Detail::kDevice)) {
+    constexpr auto kDetail = share::ProcessStatus::Detail::kDevice;
+    for (const auto& [seat, member] : local ? controller->Members(kDetail)
+                                            : controller->AllMembers(kDetail)) {
       if (!member.ok())
-        return Error(EIO, "host ", seat, " is a process, but ",
-                     member.status().message());
+        return Error(EIO,
+                     local ? absl::StrCat("host ", seat, " is a process")
+                           : "a process owns the ports",
+                     ", but ", member.status().message());
       return Vantage{config.transport, member->address,
                      [controller](const share::ProbePlan& plan) {
                        return controller->Probe(plan);
