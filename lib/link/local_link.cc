@@ -34,7 +34,8 @@ class LocalLink final : public Link {
     std::fill_n(state_.room.begin(), plan.planes, kRoom);
   }
 
-  void OnConnect(const IpAddress& peer, Qpn qpn, Instant /*now*/) override {
+  void OnConnect(const IpAddress& /*source*/, const IpAddress& peer, Qpn qpn,
+                 Instant /*now*/) override {
     const int host = plan_.HostOf(peer);
     if (host >= HostDirectory::kMaxHosts) return;
     owners_[host][qpn.value()] = directory_.entry(host).generation.load();

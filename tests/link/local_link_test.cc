@@ -50,7 +50,7 @@ class LocalLink : public LinkFixture {
   // As a QP of `a_` does. It returns whether that QP's peer has ended.
   std::function<bool()> Connect(const IpAddress& peer, uint16_t index) {
     const Qpn qpn = Qpn::InBlock(Qpn::kFirstBlock, index);
-    a_->link(0).OnConnect(peer, qpn, now_);
+    a_->link(0).OnConnect(a_->info().address, peer, qpn, now_);
     return [=, this] { return a_->link(0).HasEnded(peer, qpn); };
   }
   IpAddress AddressOf(int host) const {
