@@ -4,7 +4,6 @@
 #define MRC_BASE_POOL_H_
 
 #include <cstddef>
-#include <cstdint>
 #include <memory>
 #include <utility>
 #include <vector>
@@ -14,26 +13,23 @@ namespace mrc {
 template <typename T>
 class Pool {
  public:
-  explicit Pool(size_t limit = SIZE_MAX) : limit_(limit) {}
-
-  // The object keeps what its last user left in it. Null at the limit.
+  // The object keeps what its last user left in it.
   std::unique_ptr<T> Take() {
-    if (taken_ == limit_) return nullptr;
-    ++taken_;
-    if (free_.empty()) return std::make_unique<T>();
+    if (free_.empty()) {
+      if (made_ == free_.capacity()) free_.reserve(2 * made_ + 1);
+      free_.push_back(std::make_unique<T>());
+      ++made_;
+    }
     std::unique_ptr<T> object = std::move(free_.back());
     free_.pop_back();
     return object;
   }
 
-  void Give(std::unique_ptr<T> object) {
-    --taken_;
-    free_.push_back(std::move(object));
-  }
+  // Never allocates, so a destructor may call it.
+  void Give(std::unique_ptr<T> object) { free_.push_back(std::move(object)); }
 
  private:
-  size_t limit_;
-  size_t taken_ = 0;
+  size_t made_ = 0;
   std::vector<std::unique_ptr<T>> free_;
 };
 

@@ -44,6 +44,13 @@ void EndpointService::Answer(const wire::Packet& packet, Peer* peer) {
                                          context_.now - context_.received_at)});
 }
 
+void EndpointService::Greet(const wire::Packet& probe,
+                            const wire::Greeting& greeting) {
+  const Framer framer(context_, probe.destination, probe.source);
+  framer.SendControl(framer.evs().Reverse(probe.plane, probe.udp_port),
+                     wire::Greeting::BthTo(probe.probe.sender()), greeting);
+}
+
 void EndpointService::SetCarrier(PlaneSet carrier) {
   carrier_ = carrier;
   next_announcement_ = context_.now;

@@ -20,6 +20,8 @@ class EndpointService {
   // `peer` is its sender, if a QP is connected there.
   void Hear(const wire::Packet& packet);
   void Answer(const wire::Packet& packet, Peer* peer);
+  // Answers a marked probe for a QP that is not connected to its sender.
+  void Greet(const wire::Packet& probe, const wire::Greeting& greeting);
 
   // Our ports are announced when they change, and then from time to time, since
   // an update may be lost and a report lapses.

@@ -10,6 +10,8 @@ namespace {
 
 // How often to ask a GPU, or the link, whether it has finished.
 constexpr Duration kWaitingInterval = 2us;
+// A look at the board visits every peer, and any peer can ask for another.
+constexpr Duration kBoardRestPerPeer = 1us;
 
 static_assert(FrameBatch::kCapacity <= kMaxBatch);
 
@@ -44,6 +46,9 @@ Engine::Engine(Options options)
   context_.logger = options_.logger;
   context_.placer = options_.placer;
   context_.burst_bytes = info.burst_bytes;
+  context_.has_ended = [this](const IpAddress& peer, Qpn qpn) {
+    return link_.HasEnded(peer, qpn);
+  };
   send_budget_ -= send_budget_ % context_.BurstOf(info.max_mtu);
   parse_options_ = {settings.udp_port.value_or(wire::kMrcUdpPort),
                     settings.udp_port.value_or(wire::kRoceUdpPort),
@@ -82,12 +87,11 @@ bool Engine::Transmit() {
 
 Instant Engine::NextDeadline() const {
   if (scheduler_.CanSend() || !touched_.empty() || link_state_ == nullptr ||
-      link_state_->network_version != network_version_ ||
-      options_.port_board->version() != board_version_) {
+      link_state_->network_version != network_version_) {
     return kLongAgo;
   }
   return std::min(
-      {qp_timers_.next(), peer_timers_.next(), board_expiry_,
+      {qp_timers_.next(), peer_timers_.next(), NextBoardLook(),
        endpoint_.next_announcement(), probe_desk_.next_event(),
        link_state_->next_event,
        waiting_.empty() ? kNever : context_.now + kWaitingInterval});
@@ -118,13 +122,19 @@ void Engine::PollLink() {
   }
   if ((state.carrier & open_ports_) != endpoint_.carrier()) {
     endpoint_.SetCarrier(state.carrier & open_ports_);
-  } else if (options_.port_board->version() == board_version_ &&
-             context_.now < board_expiry_) {
+  } else if (context_.now < NextBoardLook()) {
     return;
   }
+  next_board_look_ = context_.now + kBoardRestPerPeer * std::ssize(peer_order_);
   board_version_ = options_.port_board->version();
   board_expiry_ = kNever;
   for (EnginePeer* peer : peer_order_) UpdateCarrier(*peer);
+}
+
+Instant Engine::NextBoardLook() const {
+  return options_.port_board->version() == board_version_
+             ? board_expiry_
+             : std::min(board_expiry_, next_board_look_);
 }
 
 void Engine::UpdateCarrier(EnginePeer& peer) {
@@ -185,14 +195,14 @@ size_t Engine::ReceiveBatch() {
       !sources_.contains(packet.destination)) {
     return EngineCounter::kWrongAddress;
   }
-  // The top bit is only the kind of membership.
-  if ((packet.bth.pkey | 0x8000) != wire::kDefaultPkey &&
-      packet.bth.pkey != context_.settings.reliability_pkey) {
-    return EngineCounter::kWrongPkey;
-  }
-  if (packet.bth.opcode == wire::Opcode::kEndpointRequest ||
-      packet.bth.opcode == wire::Opcode::kEndpointResponse) {
-    return AcceptEndpointOp(packet);
+  if (!wire::IsWrite(packet.bth.opcode)) {
+    if (packet.bth.opcode == wire::Opcode::kEndpointRequest ||
+        packet.bth.opcode == wire::Opcode::kEndpointResponse) {
+      return AcceptEndpointOp(packet);
+    }
+    if (packet.bth.opcode >= wire::Opcode::kProbe && AcceptHandshake(packet)) {
+      return std::nullopt;
+    }
   }
 
   if (last_addressed_ == nullptr ||
@@ -207,13 +217,47 @@ size_t Engine::ReceiveBatch() {
       packet.destination != qp.peer->source) {
     return EngineCounter::kWrongAddress;
   }
+  if (!qp.Admits(packet)) [[unlikely]] {
+    Touch(qp);
+    return EngineCounter::kWrongPkey;
+  }
   qp.OnPacket(packet);
   if (qp.state() != QpState::kError) qp.peer->prober_qp = &qp;
   Touch(qp);
   return std::nullopt;
 }
 
+// Returns whether the packet was only for a QP's handshake.
+[[gnu::noinline]] bool Engine::AcceptHandshake(const wire::Packet& packet) {
+  if (context_.settings.strict || packet.trim != wire::Trim::kNone)
+    return false;
+  const bool greeting = wire::Greeting::Follows(packet.bth);
+  const wire::ProbeMark mark = packet.bth.opcode == wire::Opcode::kProbe
+                                   ? packet.probe.mark()
+                                   : wire::ProbeMark::kNone;
+  if (!greeting && mark == wire::ProbeMark::kNone) return false;
+
+  const Qpn qpn = packet.bth.dest_qpn;
+  std::optional<wire::Greeting> answer;
+  if (const auto found = qps_.find(qpn.value()); found != qps_.end()) {
+    EngineQp& qp = *found->second;
+    if (greeting) {
+      qp.OnGreeting(packet);
+      Touch(qp);
+    } else {
+      answer = qp.OnMarkedProbe(packet);
+    }
+  } else if (!greeting &&
+             qpn.block() == options_.info.first_block + options_.index) {
+    answer = {.state = wire::Greeting::State::kDestroyed, .source = qpn};
+  }
+  if (answer) endpoint_.Greet(packet, *answer);
+  return mark != wire::ProbeMark::kGreetMeIfGone;
+}
+
 EngineCounter Engine::AcceptEndpointOp(const wire::Packet& packet) {
+  if (!context_.settings.IsPlainPkey(packet.bth.pkey))
+    return EngineCounter::kWrongPkey;
   if (packet.trim != wire::Trim::kNone || packet.bth.dest_qpn != kEndpointQpn) {
     return EngineCounter::kMalformed;
   }

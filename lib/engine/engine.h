@@ -36,8 +36,8 @@ enum class EngineCounter : uint8_t {
   kMalformed,
   kBadIcrc,
   kWrongAddress,  // Not to us, or not from the QP's peer.
-  kWrongPkey,
-  kUnknownQp,  // No such QP, or one that is not connected.
+  kWrongPkey,     // Also that of an earlier connection.
+  kUnknownQp,     // No such QP, or one that is not connected.
   kEndpointRequests,
   kEndpointResponses,
   kCount,
@@ -129,6 +129,7 @@ class Engine : private FrameSink {
   void Send(std::span<wire::TxFrame> frames) override;
 
   void PollLink();
+  Instant NextBoardLook() const;
   void UpdateCarrier(EnginePeer& peer);
   PeerKey KeyFor(const ConnectConfig& config) const;
   std::unique_ptr<EnginePeer> NewPeer(const PeerKey& key);
@@ -138,6 +139,7 @@ class Engine : private FrameSink {
   void ReportChanges(EnginePeer& peer);
   size_t ReceiveBatch();
   std::optional<EngineCounter> Accept(const wire::RxFrame& frame);
+  bool AcceptHandshake(const wire::Packet& packet);
   EngineCounter AcceptEndpointOp(const wire::Packet& packet);
   void RunTimers();
   void SendData();
@@ -161,6 +163,7 @@ class Engine : private FrameSink {
   std::vector<EnginePeer*> peer_order_;
   Random random_;
   uint16_t next_index_;
+  uint64_t numbers_used_ = 0;
 
   std::shared_ptr<const share::Steering> steering_;
   PlaneSet enabled_ports_ = PlaneSet::FirstN(kMaxPlanes);
@@ -184,6 +187,7 @@ class Engine : private FrameSink {
   uint32_t network_version_ = 0;
   uint64_t board_version_ = 0;
   Instant board_expiry_ = kNever;
+  Instant next_board_look_ = kLongAgo;
   std::array<wire::RxFrame, kMaxBatch> received_;
   wire::Packet packet_;
   std::vector<Completion> completions_;

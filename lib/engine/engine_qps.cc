@@ -55,9 +55,13 @@ absl::StatusOr<Qp*> Engine::CreateQp(const QueueConfig& config,
   do {
     qpn =
         Qpn::InBlock(options_.info.first_block + options_.index, next_index_++);
+    ++numbers_used_;
   } while (qps_.contains(qpn.value()) || qpn.low16() == Qpn::kLoopIndex);
 
-  auto qp = std::make_unique<EngineQp>(context_, qpn, config);
+  // Once they have gone round, this must differ from the earlier QP's.
+  const uint32_t generation =
+      numbers_used_ > Qpn::kBlockSize ? 1 + random_.Below(1 << 15) : 0;
+  auto qp = std::make_unique<EngineQp>(context_, qpn, config, generation);
   qp->outputs = std::move(outputs);
   qp->outputs.send_cq->AddEngine(options_.index);
   qp->outputs.receive_cq->AddEngine(options_.index);
@@ -109,6 +113,7 @@ absl::Status Engine::Connect(Qp& qp, const ConnectConfig& config) {
   if (peer == nullptr) {
     peer = NewPeer(key);
     peer_order_.push_back(peer.get());
+    options_.port_board->Add(key.address);
     Steer(*peer);
     UpdateCarrier(*peer);
     if (endpoint_.AnyPortDown()) endpoint_.SetCarrier(endpoint_.carrier());
@@ -117,6 +122,7 @@ absl::Status Engine::Connect(Qp& qp, const ConnectConfig& config) {
   ++peer->qp_count;
   EntryOf(qp).peer = peer.get();
   qp.Connect(*peer, config);
+  context_.frames.Flush();
   return absl::OkStatus();
 }
 
@@ -131,6 +137,7 @@ void Engine::Reset(Qp& qp) {
   if (std::exchange(entry.touched, false)) std::erase(touched_, &entry);
   if (std::exchange(entry.waiting, false)) std::erase(waiting_, &entry);
   qp_timers_.Cancel(entry);
+  context_.now = options_.clock->Now();
   qp.Reset();
   context_.frames.Flush();
   entry.outputs.send_cq->Purge(qp.qpn());
@@ -149,6 +156,7 @@ void Engine::Reset(Qp& qp) {
   std::erase(peer_order_, &peer);
   const PeerKey key = peer.key;
   peers_.erase(key);
+  options_.port_board->Remove(key.address);
   if (FindPeer(key.address) == nullptr) link_.OnPeerGone(key.address);
 }
 

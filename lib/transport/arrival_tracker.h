@@ -21,6 +21,7 @@ class ArrivalTracker {
       : window_(window), cack_(first_psn - 1), highest_(cack_) {}
 
   Psn cack() const { return cack_; }
+  Psn highest() const { return highest_; }
 
   // 6.3.1.
   Class Classify(Psn psn) const {

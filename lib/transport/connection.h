@@ -30,23 +30,35 @@ struct Connection {
            peer.delays.Timeout() > 8 * peer.delays.Unloaded();
   }
 
+  bool PeerHasEnded() const {
+    return context.has_ended(peer.address, config.peer_qpn);
+  }
+
   // The BTH of a SACK, NACK or probe.
   wire::Bth ReliabilityBth(wire::Opcode opcode, Psn psn,
                            bool retransmit = false) const {
     return {.opcode = opcode,
-            .pkey = context.settings.reliability_pkey,
+            .pkey = peer_pkey == wire::kDefaultPkey
+                        ? context.settings.reliability_pkey
+                        : peer_pkey,
             .dest_qpn = config.peer_qpn,
             .retransmit = retransmit,
             .psn = psn};
   }
 
+  wire::Probe NewProbe(uint16_t id) const {
+    return {
+        .id = id, .source_id = qpn.low16(), .dest_id = config.peer_qpn.low16()};
+  }
+
   // In the data class, unless it is to measure the `unloaded` RTT.
-  void SendProbe(PathId path, bool unloaded = false) const {
+  void SendProbe(PathId path, bool unloaded = false,
+                 wire::ProbeMark mark = wire::ProbeMark::kNone) const {
+    wire::Probe probe =
+        NewProbe(peer.prober.OnSent(path, context.now, unloaded));
+    if (mark != wire::ProbeMark::kNone) probe.Mark(mark, qpn);
     peer.framer.SendControl(
-        path, ReliabilityBth(wire::Opcode::kProbe, Psn()),
-        wire::Probe{.id = peer.prober.OnSent(path, context.now, unloaded),
-                    .source_id = qpn.low16(),
-                    .dest_id = config.peer_qpn.low16()},
+        path, ReliabilityBth(wire::Opcode::kProbe, Psn()), probe,
         unloaded ? context.settings.dscp.control : DataDscp(false));
     ++counters[QpCounter::kProbesSent];
   }
@@ -57,6 +69,7 @@ struct Connection {
   const Qpn qpn;
   const QueueConfig queues;
   const ConnectConfig config;
+  uint16_t peer_pkey = wire::kDefaultPkey;  // The handshake may change it.
 };
 
 }  // namespace mrc

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
-#include <vector>
+#include <functional>
 
 #include "base/log.h"
 #include "base/pool.h"
@@ -15,20 +15,13 @@
 #include "memory/placement.h"
 #include "memory/region.h"
 #include "transport/frame_batch.h"
+#include "transport/held_pool.h"
 #include "transport/packet_window.h"
 #include "transport/settings.h"
 #include "transport/work.h"
 #include "wire/encapsulation.h"
 
 namespace mrc {
-
-// A payload that waits for its turn to be placed.
-struct HeldPacket {
-  uint64_t address = 0;
-  uint32_t rkey = 0;
-  uint32_t size = 0;
-  std::array<uint8_t, wire::kMaxMtu> payload;
-};
 
 struct TransportContext {
   TransportContext(FrameSink& sink, const TransportSettings& settings,
@@ -56,6 +49,7 @@ struct TransportContext {
   LatePlacer* placer = nullptr;
   LateReader* reader = nullptr;  // Null until a region is on a GPU.
   uint32_t burst_bytes = 0;      // As in LinkInfo.
+  std::function<bool(const IpAddress&, Qpn)> has_ended;  // As in Link.
 
   // Brought up to date by the engine, once for each batch.
   Instant now;
@@ -70,7 +64,7 @@ struct TransportContext {
   FrameBatch frames;
   uint64_t externals_sent = 0;
   Pool<PacketWindow::Chunk> record_pool;
-  Pool<HeldPacket> held_pool;
+  HeldPool held_pool;
 };
 
 }  // namespace mrc

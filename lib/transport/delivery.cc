@@ -1,7 +1,6 @@
 #include "transport/delivery.h"
 
 #include <algorithm>
-#include <cstring>
 #include <utility>
 
 #include "transport/upper_layer.h"
@@ -36,19 +35,22 @@ Delivery::Delivery(const Connection& connection, ReceiveQueue& receives)
     : connection_(connection),
       receives_(receives),
       issued_(connection.config.first_psn - 1),
-      delivered_(issued_) {}
+      delivered_(issued_),
+      held_(connection) {}
 
 void Delivery::DropHeld() {
-  for (auto& [psn, packet] : held_) {
-    connection_.context.held_pool.Give(std::move(packet));
-  }
-  held_.clear();
+  held_.Clear();
+  dropped_held_ = true;
 }
 
 Delivery::Outcome Delivery::Accept(const wire::Packet& packet,
                                    bool writes_allowed) {
   const wire::Bth& bth = packet.bth;
   if (fault_ && bth.psn >= fault_->psn) return Outcome::kFaulty;
+  if (dropped_held_) {
+    return Refuse(delivered_ + 1, Syndrome::kRemoteOperation,
+                  "the peer stalled for an hour in the middle of a message");
+  }
   if (bth.psn - delivered_ > PsnBitmap::kSize) {
     return Outcome::kNoBitmap;
   }
@@ -125,14 +127,8 @@ Delivery::Outcome Delivery::TakePayload(const wire::Packet& packet) {
 }
 
 [[gnu::noinline]] Delivery::Outcome Delivery::Hold(const wire::Packet& packet) {
-  std::unique_ptr<HeldPacket> held = connection_.context.held_pool.Take();
-  if (held == nullptr) return Outcome::kNoPacketBuffer;
-  held->address = packet.write.address;
-  held->rkey = packet.write.rkey;
-  held->size = packet.payload_size;
-  std::memcpy(held->payload.data(), packet.payload, packet.payload_size);
-  held_[packet.bth.psn.value()] = std::move(held);
-  return Outcome::kAccepted;
+  return held_.Add(packet, issued_) ? Outcome::kAccepted
+                                    : Outcome::kNoPacketBuffer;
 }
 
 bool Delivery::IsForLayer(uint32_t rkey) const {
@@ -221,13 +217,11 @@ bool Delivery::Advance(Psn cack) {
 
 // Places held packets whose turn has come.
 [[gnu::noinline]] void Delivery::Issue(Psn cack) {
-  TransportContext& context = connection_.context;
   for (; !held_.empty() && issued_ != cack; ++issued_) {
-    const auto found = held_.find((issued_ + 1).value());
-    if (found == held_.end()) continue;
-    if (!PlaceHeld(*found->second)) return;
-    context.held_pool.Give(std::move(found->second));
-    held_.erase(found);
+    const HeldPacket* held = held_.After(issued_);
+    if (held == nullptr) continue;
+    if (!PlaceHeld(*held)) return;
+    held_.RemoveAfter(issued_);
   }
   issued_ = cack;
 }

@@ -5,13 +5,12 @@
 #define MRC_TRANSPORT_DELIVERY_H_
 
 #include <cstdint>
-#include <memory>
 #include <optional>
 #include <span>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "transport/connection.h"
+#include "transport/held_packets.h"
 #include "transport/psn_bitmap.h"
 #include "transport/receive_queue.h"
 #include "wire/parser.h"
@@ -40,16 +39,15 @@ class Delivery {
   };
 
   Delivery(const Connection& connection, ReceiveQueue& receives);
-  Delivery(const Delivery&) = delete;
-  Delivery& operator=(const Delivery&) = delete;
-  ~Delivery() { DropHeld(); }
 
   // Takes a request packet whose PSN is new.
   Outcome Accept(const wire::Packet& packet, bool writes_allowed);
   // Delivers what it can up to `cack`. Returns whether an ACK is now owed.
   bool Advance(Psn cack);
-  // Returns held packets to the pool. Nothing may be delivered afterwards.
+  // Returns held packets to the pool. Any further request is then refused.
   void DropHeld();
+  HeldPackets& held() { return held_; }
+  const HeldPackets& held() const { return held_; }
 
   Psn delivered() const { return delivered_; }
   Msn msn() const { return msn_; }
@@ -91,7 +89,8 @@ class Delivery {
   // In PSN order, from first_immediate_ on.
   std::vector<Immediate> immediates_;
   size_t first_immediate_ = 0;
-  absl::flat_hash_map<uint32_t, std::unique_ptr<HeldPacket>> held_;
+  HeldPackets held_;
+  bool dropped_held_ = false;
 
   // Our last late placement. Everything through `settling_psn_` is visible once
   // placement `settling_` has finished.

@@ -1,6 +1,8 @@
 transport_lib = static_library(
   'mrc_transport',
   'delivery.cc',
+  'handshake.cc',
+  'held_packets.cc',
   'loss_detector.cc',
   'peer.cc',
   'qp.cc',

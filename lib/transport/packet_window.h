@@ -28,6 +28,7 @@ struct PacketRecord {
   uint16_t nominal_size = 0;
   uint8_t transmissions = 0;  // Stops at its limit.
   uint8_t timeouts = 0;       // Likewise. NACKs do not count (7.4.4).
+  bool refused = false;       // By a NACK.
 };
 
 // A packet is in flight, lost (and waiting to be resent), or acknowledged.

@@ -121,6 +121,7 @@ struct Peer {
   Instant last_sent = kLongAgo;
   Instant last_parked = kLongAgo;
   Instant last_marked = kLongAgo;  // When a SACK last echoed ECN.
+  size_t held_packets = 0;  // Those that count against the engine's pool.
 };
 
 }  // namespace mrc

@@ -29,8 +29,12 @@ QpEvent EventFor(wire::Syndrome syndrome) {
 
 }  // namespace
 
-Qp::Qp(TransportContext& context, Qpn qpn, const QueueConfig& config)
-    : context_(context), qpn_(qpn), config_(config) {
+Qp::Qp(TransportContext& context, Qpn qpn, const QueueConfig& config,
+       uint32_t generation)
+    : context_(context),
+      qpn_(qpn),
+      config_(config),
+      handshake_(context, qpn, generation) {
   Reset();
 }
 
@@ -39,13 +43,14 @@ void Qp::Connect(Peer& peer, const ConnectConfig& config) {
       Connection{context_, peer, counters_, qpn_, config_, config});
   responder_.emplace(*connection_, *receives_);
   state_ = QpState::kConnected;
+  handshake_.Start(*connection_);
 }
 
 void Qp::StartSending(const SendConfig& config) {
   if (requester_) {
     requester_->SetRetryPolicy(config.retry);
   } else {
-    requester_.emplace(*connection_, config, *sends_);
+    requester_.emplace(*connection_, config, *sends_, handshake_);
   }
   state_ = QpState::kSending;
 }
@@ -53,6 +58,8 @@ void Qp::StartSending(const SendConfig& config) {
 void Qp::Reset() {
   // RC programs leave as soon as they have the last message.
   if (config_.layer != nullptr && responder_) responder_->SendLastAcks();
+  NotePsns();
+  if (connection_) handshake_.Leave(next_sent_, next_received_);
   requester_.reset();
   responder_.reset();
   connection_.reset();
@@ -77,12 +84,18 @@ void Qp::Fail(const std::string& cause, std::optional<QpEvent> event) {
   }
   absl::StrAppend(&error_, ": ", cause);
 
+  NotePsns();
   requester_.reset();
   // After a failure of its own the responder stays, to tell the requester.
   if (!event) responder_.reset();
   if (responder_) responder_->DropHeld();
   sends_->FlushOpen();
   FlushReceives();
+}
+
+void Qp::NotePsns() {
+  if (requester_) next_sent_ = requester_->next_psn();
+  if (responder_) next_received_ = responder_->next_psn();
 }
 
 void Qp::FlushReceives() {
@@ -142,10 +155,10 @@ void Qp::OnPacket(const wire::Packet& packet) {
     OnSack(packet);
   } else if (opcode == Opcode::kAck) {
     ++counters_[QpCounter::kAcksReceived];
-    if (requester_) requester_->OnAck(packet);
+    if (TakesReplies()) requester_->OnAck(packet);
   } else if (opcode == Opcode::kNack) {
     ++counters_[QpCounter::kNacksReceived];
-    if (requester_) requester_->OnNack(packet);
+    if (TakesReplies()) requester_->OnNack(packet);
   } else if (opcode == Opcode::kProbe) {
     responder_->OnProbe(packet);
   } else if (IsUnaskedResponse(opcode)) {
@@ -157,6 +170,40 @@ void Qp::OnPacket(const wire::Packet& packet) {
   if (responder_->fault() != nullptr || (requester_ && requester_->failure())) {
     Settle();
   }
+}
+
+bool Qp::IsConnectedTo(const IpAddress& address, Qpn qpn) const {
+  return connection_ && connection_->peer.address == address &&
+         connection_->config.peer_qpn == qpn;
+}
+
+void Qp::OnGreeting(const wire::Packet& packet) {
+  const wire::Greeting& greeting = packet.greeting;
+  if (state_ == QpState::kError ||
+      !IsConnectedTo(packet.source, greeting.source))
+    return;
+  // Requests of the connection that it left must not reach its new one.
+  const std::optional<Instant> left = handshake_.PeerLeftAt(greeting);
+  if (left && requester_ && requester_->OnPeerLeft(*left)) return;
+  const uint32_t peer_born = handshake_.peer_born();
+  if (handshake_.Adopt(greeting)) {
+    handshake_.Greet(packet, responder_->next_psn(), false);
+  }
+  if (requester_ && handshake_.peer_born() != peer_born)
+    requester_->OnPeerReconnected();
+}
+
+std::optional<wire::Greeting> Qp::OnMarkedProbe(const wire::Packet& packet) {
+  if (!IsConnectedTo(packet.source, packet.probe.sender())) {
+    const wire::Greeting greeting = handshake_.Decline(packet);
+    return greeting.times_left != 0 ? std::optional(greeting) : std::nullopt;
+  }
+  const bool failed = state_ == QpState::kError;
+  if (failed || packet.probe.mark() == wire::ProbeMark::kGreetMe) {
+    NotePsns();
+    handshake_.Greet(packet, next_received_, failed);
+  }
+  return std::nullopt;
 }
 
 // What a SACK says of its path holds even for a QP that only receives.
@@ -186,11 +233,11 @@ void Qp::OnSack(const wire::Packet& packet) {
       peer.prober.WantsUnloadedRtt(context_.now, peer.delays.Timeout())) {
     connection_->SendProbe(*path, true);
   }
-  if (requester_) {
-    requester_->OnSack(packet, probe);
-  } else if (seeks_first_psn_) {
+  if (TakesReplies()) {
+    if (!requester_->OnSack(packet, probe)) return;
+  } else if (!requester_ && seeks_first_psn_) {
     requester_.emplace(*connection_, SendConfig{.first_psn = sack.cack_psn + 1},
-                       *sends_);
+                       *sends_, handshake_);
   }
   if (path && sack.mark == wire::PathMark::kSkipOnce) {
     peer.health.OnCongested(*path);
@@ -201,13 +248,15 @@ void Qp::OnSack(const wire::Packet& packet) {
 }
 
 Instant Qp::deadline() const {
-  if (!requester_) return kNever;
-  return std::min(requester_->deadline(), config_.layer != nullptr
-                                              ? config_.layer->deadline()
-                                              : kNever);
+  const Instant held = responder_ ? responder_->deadline() : kNever;
+  if (!requester_) return held;
+  return std::min(
+      {held, requester_->deadline(),
+       config_.layer != nullptr ? config_.layer->deadline() : kNever});
 }
 
 void Qp::OnDeadline() {
+  if (responder_) responder_->OnDeadline();
   if (requester_) requester_->OnDeadline();
 }
 

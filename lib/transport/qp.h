@@ -16,7 +16,9 @@ namespace mrc {
 // call.
 class Qp {
  public:
-  Qp(TransportContext& context, Qpn qpn, const QueueConfig& config);
+  // `generation` is as for Handshake.
+  Qp(TransportContext& context, Qpn qpn, const QueueConfig& config,
+     uint32_t generation);
 
   Qpn qpn() const { return qpn_; }
   QpState state() const { return state_; }
@@ -38,8 +40,18 @@ class Qp {
   // Whether a receive posted now would need Settle.
   bool AwaitsReceive() const;
 
-  // Requires a QP that has been connected, and a packet from its peer.
+  // Whether the packet belongs to this connection. Requires a QP that has been
+  // connected, and a packet from its peer's address.
+  bool Admits(const wire::Packet& packet) {
+    return packet.bth.pkey == handshake_.pkey() || handshake_.Admits(packet);
+  }
+  // Requires a packet that it admits.
   void OnPacket(const wire::Packet& packet);
+  // These two are for packets from any address, in any state.
+  void OnGreeting(const wire::Packet& packet);
+  // Returns the greeting that the engine is to send, if the probe is not from
+  // this QP's peer.
+  std::optional<wire::Greeting> OnMarkedProbe(const wire::Packet& packet);
   // Call after packets, timers or sending, and while IsWaiting(). It sends the
   // replies that are due, and acts on failures.
   void Settle();
@@ -75,8 +87,11 @@ class Qp {
   void Raise(QpEvent event) { event_ = event; }
 
  private:
+  bool TakesReplies() const { return requester_ && requester_->introduced(); }
   void OnSack(const wire::Packet& packet);
   void FlushReceives();
+  bool IsConnectedTo(const IpAddress& address, Qpn qpn) const;
+  void NotePsns();
 
   TransportContext& context_;
   const Qpn qpn_;
@@ -87,6 +102,10 @@ class Qp {
   std::optional<QpEvent> event_;
   std::string error_;
   QpCounters counters_;
+  Handshake handshake_;
+  // As the halves last had them.
+  Psn next_sent_;
+  Psn next_received_;
 
   // Always there; optional only so that Reset can make them anew.
   std::optional<SendQueue> sends_;

@@ -9,6 +9,7 @@
 #include <optional>
 #include <string>
 
+#include "transport/handshake.h"
 #include "transport/loss_detector.h"
 #include "transport/read_ahead.h"
 #include "transport/retry_timer.h"
@@ -26,14 +27,19 @@ class Requester {
   };
 
   Requester(const Connection& connection, const SendConfig& config,
-            SendQueue& queue);
+            SendQueue& queue, Handshake& handshake);
 
   // Starts the retry timer if requests have come to an idle queue. Posting does
   // not, since the time is not known then.
   void Settle() {
     const bool busy = queue_.first_open() != queue_.end();
-    if (busy && !busy_) retry_.OnProgress(connection_.context.now);
+    if (busy && !busy_) {
+      busy_since_ = connection_.context.now;
+      retry_.OnProgress(busy_since_);
+    }
     busy_ = busy;
+    if (!introduced_) [[unlikely]]
+      introduced_ = handshake_.MaySend(oldest_psn());
     if (awaits_payload_) awaits_payload_ = HasPacket() && !StageNext();
   }
   // Whether its next packet waits for a GPU.
@@ -51,11 +57,20 @@ class Requester {
   // If other QPs will be served next, `yields` has the last one ask for a SACK.
   int Send(int limit, bool yields);
 
-  // `probe` is the one that the SACK answers, if it is known.
-  void OnSack(const wire::Packet& packet,
+  // `probe` is the one that the SACK answers, if it is known. Returns false if
+  // the SACK says nothing but of requests that have completed.
+  bool OnSack(const wire::Packet& packet,
               const std::optional<Prober::Probe>& probe);
   void OnNack(const wire::Packet& packet);
   void OnAck(const wire::Packet& packet);
+
+  // The peer left the connection then, or at kNever for good. Returns whether
+  // that dooms requests, unless their replies are on their way.
+  bool OnPeerLeft(Instant when);
+  // It may neither send nor be given replies until the handshake allows.
+  bool introduced() const { return introduced_; }
+  void OnPeerReconnected() { introduced_ = handshake_.MaySend(oldest_psn()); }
+  Psn next_psn() const { return config_.first_psn + window_.end(); }
 
   Instant deadline() const;
   void OnDeadline();
@@ -69,6 +84,7 @@ class Requester {
     int left = 0;
   };
 
+  Psn oldest_psn() const { return config_.first_psn + window_.first(); }
   bool HasPacket();
   bool StageNext();
   bool MayResend();
@@ -85,6 +101,8 @@ class Requester {
   void OnUnreadable(uint32_t number);
 
   PacketIndex IndexOf(Psn psn) const;
+  bool IsOpen(PacketIndex index) const;
+  void PauseAfterNack(bool trimmed);
   std::optional<Duration> RttOf(const PacketRecord& record,
                                 const wire::Packet& packet,
                                 std::optional<PathId> path);
@@ -101,10 +119,12 @@ class Requester {
   Instant SilenceDeadline() const;
   void OnSilence();
   void OnRetryTimer();
+  std::string WhyNoProgress() const;
 
   const Connection& connection_;
   const SendConfig config_;
   SendQueue& queue_;
+  Handshake& handshake_;
   PacketWindow window_;
   BytesInFlight bytes_;
   RetryTimer retry_;
@@ -121,6 +141,7 @@ class Requester {
   // A SACKed packet must be repeated to draw the ACK that was lost.
   bool chase_ack_ = false;
   bool busy_ = false;
+  bool introduced_;
   bool awaits_payload_ = false;
   std::unique_ptr<ReadAhead> read_ahead_;  // Null unless there is a GPU.
   // The last packet whose ACK overtook its SACK. With a window of one packet
@@ -128,6 +149,12 @@ class Requester {
   std::optional<PacketIndex> acked_index_;
   PacketRecord acked_record_;
 
+  // While this is set, neither refused packets nor new ones are sent.
+  Instant paused_until_ = kNever;
+  PacketIndex first_at_progress_ = 0;
+  Instant advanced_at_;  // When the oldest packet last became another.
+
+  Instant busy_since_;
   Instant silent_since_;
   Instant last_reply_;  // Or the start of the wait for one.
   Instant answered_at_ = kLongAgo;

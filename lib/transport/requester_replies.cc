@@ -1,13 +1,30 @@
 // The requester: SACKs, NACKs, ACKs and NAKs.
 
 #include <algorithm>
+#include <bit>
+#include <utility>
 
 #include "transport/requester.h"
 
 namespace mrc {
+namespace {
+
+// Trims are the congestion window's to cure, for as long as it can.
+constexpr Duration kTrimPatience = 10ms;
+constexpr Duration kLongestPause = 50ms;
+
+}  // namespace
 
 PacketIndex Requester::IndexOf(Psn psn) const {
-  return window_.first() + (psn - (config_.first_psn + window_.first()));
+  return window_.first() + (psn - oldest_psn());
+}
+
+// Whether the packet has been sent, and its request has not completed.
+bool Requester::IsOpen(PacketIndex index) const {
+  const uint32_t first = queue_.first_open();
+  return index < window_.end() &&
+         (first != next_request_ || next_offset_ != 0) &&
+         index >= queue_[first].first_packet;
 }
 
 // We keep send times and send no TSETH, so a sample is good only if it is known
@@ -70,22 +87,35 @@ void Requester::OnProgress() {
   retry_.OnProgress(now);
   silent_since_ = now;
   silences_ = 0;
+  if (std::exchange(first_at_progress_, window_.first()) != window_.first()) {
+    advanced_at_ = now;
+    paused_until_ = kNever;
+  }
   connection_.peer.prober.OnDataAcknowledged(now);
 }
 
-void Requester::OnSack(const wire::Packet& packet,
+bool Requester::OnSack(const wire::Packet& packet,
                        const std::optional<Prober::Probe>& probe) {
   const wire::Sack& sack = packet.sack;
   const Instant now = connection_.context.now;
   Peer& peer = connection_.peer;
+  const uint64_t bitmap = connection_.context.settings.bitmap_msb_first
+                              ? wire::ReverseBitmap(sack.bitmap)
+                              : sack.bitmap;
   const PacketIndex cack = IndexOf(sack.cack_psn);
   if (cack >= window_.end() || cack < -1) {
     ++connection_.counters[QpCounter::kRepliesIgnored];
-    return;
+    return true;
+  }
+  const PacketIndex trigger = cack + sack.ack_psn_offset;
+  if (trigger < window_.first() && cack < window_.first() &&
+      !sack.answers_probe && trigger != acked_index_ && !IsOpen(trigger) &&
+      cack + sack.bitmap_offset + static_cast<int>(std::bit_width(bitmap)) <=
+          window_.first()) {
+    return false;
   }
   answered_at_ = last_reply_ = now;
 
-  const PacketIndex trigger = cack + sack.ack_psn_offset;
   Instant evidence = probe ? probe->sent : kLongAgo;
   std::optional<Duration> rtt;
   if (!sack.answers_probe &&
@@ -111,11 +141,7 @@ void Requester::OnSack(const wire::Packet& packet,
     NoteArrival(record, was_lost, evidence);
   };
   window_.AcknowledgeBefore(cack + 1, note);
-  window_.Acknowledge(cack + sack.bitmap_offset,
-                      connection_.context.settings.bitmap_msb_first
-                          ? wire::ReverseBitmap(sack.bitmap)
-                          : sack.bitmap,
-                      note);
+  window_.Acknowledge(cack + sack.bitmap_offset, bitmap, note);
   if (!sack.answers_probe) window_.Acknowledge(trigger, 1, note);
   if (window_.unacknowledged() != waiting) OnProgress();
 
@@ -128,6 +154,7 @@ void Requester::OnSack(const wire::Packet& packet,
                            .restore = sack.restore_cwnd},
                           now);
   losses_.OnSack(sack, cack, evidence);
+  return true;
 }
 
 void Requester::OnNack(const wire::Packet& packet) {
@@ -135,9 +162,7 @@ void Requester::OnNack(const wire::Packet& packet) {
   const wire::Nack& nack = packet.nack;
   Peer& peer = connection_.peer;
   const PacketIndex index = IndexOf(nack.psn);
-  if (nack.reason == NackReason::kUnexpectedEvent &&
-      queue_.first_open() != queue_.end() && index >= 0 &&
-      index < window_.end()) {
+  if (nack.reason == NackReason::kUnexpectedEvent && IsOpen(index)) {
     failure_ = {WorkStatus::kRemoteOperation,
                 "the responder reported an unexpected event"};
     return;
@@ -151,11 +176,12 @@ void Requester::OnNack(const wire::Packet& packet) {
     ++connection_.counters[QpCounter::kRepliesIgnored];
     return;
   }
+  if (!IsOpen(index)) return;
   answered_at_ = last_reply_ = connection_.context.now;
   if (!window_.Contains(index) || !window_.IsInFlight(index)) return;
 
   // A NACK of an earlier transmission is stale.
-  const PacketRecord& record = window_[index];
+  PacketRecord& record = window_[index];
   const std::optional<PathId> echoed =
       peer.framer.evs().Find(nack.entropy, record.path);
   if (packet.bth.retransmit != (record.transmissions > 1) ||
@@ -173,6 +199,19 @@ void Requester::OnNack(const wire::Packet& packet) {
   if (wire::IsTrim(nack.reason)) {
     peer.congestion->OnTrim(record.nominal_size, connection_.context.now);
   }
+  record.refused = true;
+  if (record.transmissions > 1) PauseAfterNack(wire::IsTrim(nack.reason));
+}
+
+// A resend has been refused too. The pause grows with the stall, and ends when
+// the oldest packet arrives, since that is what a full responder waits for.
+void Requester::PauseAfterNack(bool trimmed) {
+  const Instant now = connection_.context.now;
+  const Duration stall = now - advanced_at_ - (trimmed ? kTrimPatience : 0ns);
+  if (stall > 0ns && paused_until_ == kNever &&
+      !connection_.context.settings.strict) {
+    paused_until_ = now + std::min(stall / 2, kLongestPause);
+  }
 }
 
 void Requester::OnAck(const wire::Packet& packet) {
@@ -181,6 +220,7 @@ void Requester::OnAck(const wire::Packet& packet) {
     ++connection_.counters[QpCounter::kRepliesIgnored];
     return;
   }
+  if (!IsOpen(index)) return;
   answered_at_ = last_reply_ = connection_.context.now;
   if (!packet.aeth.is_ack()) {
     OnNak(packet, index);
@@ -224,7 +264,7 @@ void Requester::OnNak(const wire::Packet& packet, PacketIndex index) {
     default:
       break;
   }
-  if (!failure || queue_.first_open() == queue_.end()) {
+  if (!failure) {
     ++connection_.counters[QpCounter::kRepliesIgnored];
     return;
   }

@@ -29,26 +29,30 @@ wire::WriteHeaders HeadersOf(const SendQueue::Request& request, uint32_t number,
 }  // namespace
 
 Requester::Requester(const Connection& connection, const SendConfig& config,
-                     SendQueue& queue)
+                     SendQueue& queue, Handshake& handshake)
     : connection_(connection),
       config_(config),
       queue_(queue),
+      handshake_(handshake),
       window_(connection.context.record_pool),
       bytes_(*connection.peer.congestion),
       retry_(config.retry, connection.context.settings.strict),
       losses_(connection, window_, bytes_, retry_.budget() / 8),
       burst_length_(connection.context.BurstOf(connection.config.mtu)),
-      window_limit_(config.mpr * wire::kMprUnit) {}
+      window_limit_(config.mpr * wire::kMprUnit),
+      introduced_(handshake.MaySend(config.first_psn)) {}
 
 bool Requester::MayResend() {
   if (window_.lost() == 0) return false;
   const PacketIndex index = window_.OldestLost();
   return index - window_.first() < window_limit_ &&
+         (paused_until_ == kNever || !window_[index].refused) &&
          (!unreadable_ || IsBefore(window_[index].request, *unreadable_));
 }
 
 bool Requester::MaySendNew() const {
   if (next_request_ == queue_.end() || unreadable_ || bytes_.parked() ||
+      paused_until_ != kNever ||
       window_.end() - window_.first() >= window_limit_) {
     return false;
   }
@@ -62,7 +66,8 @@ bool Requester::MaySendNew() const {
 }
 
 bool Requester::HasPacket() {
-  return !failure_ && (MaySendNew() || chase_ack_ || MayResend());
+  return !failure_ && introduced_ &&
+         (MaySendNew() || chase_ack_ || MayResend());
 }
 
 bool Requester::HasPacketToSend() { return !awaits_payload_ && HasPacket(); }
@@ -94,7 +99,7 @@ int Requester::Send(int limit, bool yields) {
   Peer& peer = connection_.peer;
   if (!AwaitsReply()) {
     // Time spent waiting for our turn was not the responder's silence.
-    silent_since_ = last_reply_ = context.now;
+    advanced_at_ = silent_since_ = last_reply_ = context.now;
     silences_ = 0;
   }
   int sent = 0;
@@ -158,6 +163,7 @@ void Requester::Record(PathId path, uint32_t size) {
   record.nominal_size = static_cast<uint16_t>(size);
   record.transmissions = 1;
   record.timeouts = 0;
+  record.refused = false;
 }
 
 // Sends packets from the middle of the next request, each of nominal `size`,
@@ -179,6 +185,7 @@ void Requester::Record(PathId path, uint32_t size) {
   const auto traffic_class =
       wire::TrafficClass::Of(connection_.DataDscp(false), wire::Ecn::kCapable);
   wire::Bth bth{.opcode = wire::Opcode::kWriteMiddle,
+                .pkey = connection_.peer_pkey,
                 .dest_qpn = connection_.config.peer_qpn,
                 .psn = config_.first_psn + window_.end()};
   wire::WriteHeaders headers =
@@ -273,6 +280,7 @@ bool Requester::Resend(PathId path) {
   if (Emit(record.request, index, path, true) == 0) return false;
   record.sent = connection_.context.now;
   record.path = path;
+  record.refused = false;
   if (record.transmissions != UINT8_MAX) ++record.transmissions;
   window_.MarkResent(index);
   bytes_.OnResent(record.nominal_size);
@@ -309,6 +317,7 @@ uint32_t Requester::Emit(uint32_t number, PacketIndex index, PathId path,
       .opcode = wire::WriteOpcode(offset == 0, last, request.with_immediate),
       .solicited = last && request.with_immediate && request.solicited,
       .pad = static_cast<uint8_t>(-size & 3),
+      .pkey = connection_.peer_pkey,
       .dest_qpn = connection_.config.peer_qpn,
       .ack_request = retransmit,
       .retransmit = retransmit,

@@ -43,7 +43,7 @@ bool Requester::MayHaveLostBurst() const {
 }
 
 Instant Requester::SilenceDeadline() const {
-  if (!AwaitsReply()) return kNever;
+  if (!AwaitsReply() || !introduced_) return kNever;
   // Probes are cheap, so one that is due need not wait for an estimate that a
   // pause has inflated.
   const PathDelays& delays = connection_.peer.delays;
@@ -56,7 +56,8 @@ Instant Requester::SilenceDeadline() const {
 
 Instant Requester::deadline() const {
   if (queue_.first_open() == queue_.end()) return kNever;
-  return std::min({SilenceDeadline(), losses_.deadline(), retry_.deadline()});
+  return std::min({introduced_ ? SilenceDeadline() : handshake_.deadline(),
+                   losses_.deadline(), retry_.deadline(), paused_until_});
 }
 
 void Requester::OnDeadline() {
@@ -71,6 +72,11 @@ void Requester::OnDeadline() {
       retry_.OnProgress(now);
     }
   }
+  if (!introduced_) {
+    handshake_.Ask();
+    if (connection_.PeerHasEnded()) retry_.OnPeerGone(now);
+  }
+  if (now >= paused_until_) paused_until_ = kNever;
   if (now >= losses_.deadline()) losses_.OnDeadline();
   if (now >= SilenceDeadline()) OnSilence();
   if (now >= retry_.deadline()) OnRetryTimer();
@@ -83,6 +89,8 @@ void Requester::OnSilence() {
   Peer& peer = connection_.peer;
   const bool first = silences_++ == 0;
   const bool few = first && !MayHaveLostBurst();
+  const bool strict = connection_.context.settings.strict;
+  const bool long_silence = !first && now - last_reply_ >= kLongSilence;
   silent_since_ = now;
   const int probes = few ? std::min(kFirstProbes, peer.health.healthy().size())
                          : peer.health.reachable().size();
@@ -90,41 +98,61 @@ void Requester::OnSilence() {
     const auto path =
         few ? peer.reply_sprayer.Next(peer.health, peer.health.healthy())
             : peer.prober.NextGuess();
-    if (path) connection_.SendProbe(*path);
+    if (!path) continue;
+    connection_.SendProbe(*path, false,
+                          long_silence && !strict
+                              ? wire::ProbeMark::kGreetMeIfGone
+                              : wire::ProbeMark::kNone);
   }
   if (first) return;
 
-  const bool long_silence = now - last_reply_ >= kLongSilence;
   if (long_silence && !bytes_.parked()) {
     bytes_.SetParked(true);
     peer.last_parked = now;
   }
-  if (connection_.context.settings.strict) return;
+  if (strict) return;
+  if (long_silence && connection_.PeerHasEnded()) retry_.OnPeerGone(now);
   // A probe draws an ACK only from a responder of ours.
   chase_ack_ = AwaitsOnlyAck();
   if (long_silence) losses_.GiveUpOldest();
   if (long_silence || chase_ack_) ++connection_.counters[QpCounter::kTimeouts];
 }
 
+bool Requester::OnPeerLeft(Instant when) {
+  const bool doomed = busy_ && busy_since_ <= when;
+  if (doomed) retry_.OnPeerGone(connection_.context.now);
+  return doomed;
+}
+
+std::string Requester::WhyNoProgress() const {
+  const Instant now = connection_.context.now;
+  const PathHealth& health = connection_.peer.health;
+  if (retry_.peer_gone()) {
+    return ", and the peer has ended, or its QP has failed or been reset or "
+           "destroyed";
+  }
+  if (health.reachable().empty()) return WhyUnreachable(health);
+  if (!introduced_) return handshake_.Obstacle(oldest_psn());
+  return last_reply_ > now - (now - retry_.last_progress()) / 2
+             ? ", though it replies; check that full-sized packets "
+               "reach it untrimmed, and the paths' MTU"
+             : "; check that the peer is running and reachable";
+}
+
 void Requester::OnRetryTimer() {
   const Instant now = connection_.context.now;
   const Peer& peer = connection_.peer;
   // A QP that only waits for its turn has not been ignored.
-  if (!AwaitsReply() && peer.last_sent > retry_.last_progress()) {
+  if (introduced_ && !retry_.peer_gone() && !AwaitsReply() &&
+      peer.last_sent > retry_.last_progress()) {
     retry_.OnProgress(now);
     return;
   }
   if (!retry_.OnExpiry(now)) {
-    failure_ = {
-        WorkStatus::kRetryExceeded,
-        absl::StrCat("retries exceeded: no progress for ",
-                     (now - retry_.last_progress()) / 1ms, " ms",
-                     peer.health.reachable().empty()
-                         ? WhyUnreachable(peer.health)
-                     : last_reply_ > now - (now - retry_.last_progress()) / 2
-                         ? ", though it replies; check that full-sized packets "
-                           "reach it untrimmed, and the paths' MTU"
-                         : "; check that the peer is running and reachable")};
+    failure_ = {WorkStatus::kRetryExceeded,
+                absl::StrCat("retries exceeded: no progress for ",
+                             (now - retry_.last_progress()) / 1ms, " ms",
+                             WhyNoProgress())};
     return;
   }
   ++connection_.counters[QpCounter::kTimeouts];

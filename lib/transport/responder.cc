@@ -147,6 +147,13 @@ void Responder::OnProbe(const wire::Packet& packet) {
   if (ack_due_ || fault() != nullptr) SendAck(latest_);
 }
 
+void Responder::OnDeadline() {
+  if (connection_.context.now >= deadline() && delivery_.held().OnDeadline() &&
+      !AwaitsPlacer()) {
+    DropHeld();
+  }
+}
+
 void Responder::Reject(const wire::Packet& packet) {
   if (fault() == nullptr) {
     // A NACK must name a PSN, and a probe has none.
@@ -255,6 +262,7 @@ void Responder::AddPressure(wire::Sack& sack) {
   connection_.peer.framer.SendControl(
       *path,
       {.opcode = Opcode::kAck,
+       .pkey = connection_.peer_pkey,
        .dest_qpn = connection_.config.peer_qpn,
        .psn = refused != nullptr ? refused->psn : delivery_.delivered()},
       wire::Aeth{refused != nullptr ? refused->syndrome : wire::Syndrome::kAck,

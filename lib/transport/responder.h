@@ -36,6 +36,10 @@ class Responder {
   void SendLastAcks();
   void DropHeld() { delivery_.DropHeld(); }
 
+  Psn next_psn() const { return arrivals_.highest() + 1; }
+  Instant deadline() const { return delivery_.held().deadline(); }
+  void OnDeadline();
+
  private:
   // What a reply takes from the request that it answers.
   struct Trigger {

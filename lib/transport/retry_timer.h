@@ -4,6 +4,7 @@
 #define MRC_TRANSPORT_RETRY_TIMER_H_
 
 #include <optional>
+#include <utility>
 
 #include "transport/qp_config.h"
 
@@ -19,14 +20,24 @@ class RetryTimer {
   void OnProgress(Instant now) {
     last_progress_ = started_ = now;
     retries_ = expiries_ = 0;
+    peer_gone_ = false;
   }
+  // The peer can no longer answer, but its last replies may be on their way.
+  void OnPeerGone(Instant now) {
+    if (!std::exchange(peer_gone_, true)) {
+      started_ = now;
+    }
+  }
+  bool peer_gone() const { return peer_gone_; }
   // Time for which we were not running is not the peer's silence.
   void Postpone(Duration pause) { started_ += pause; }
   Duration budget() const { return budget_; }
   Instant last_progress() const { return last_progress_; }
 
   Instant deadline() const {
-    const Duration wait = strict_ ? Period(expiries_) : budget_;
+    const Duration wait = strict_      ? Period(expiries_)
+                          : peer_gone_ ? kLastReplies
+                                       : budget_;
     return wait == Duration::max() ? kNever : started_ + wait;
   }
 
@@ -35,11 +46,14 @@ class RetryTimer {
   bool OnNack(Instant now, bool of_oldest);
 
  private:
+  static constexpr Duration kLastReplies = 100ms;
+
   Duration Period(int expiries) const;
   bool TakeRetry();
 
   RetryPolicy policy_;
   bool strict_;
+  bool peer_gone_ = false;
   Duration budget_{};
   Instant last_progress_;
   Instant started_;

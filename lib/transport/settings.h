@@ -7,11 +7,18 @@
 #include <optional>
 
 #include "fabric/address_plan.h"
+#include "wire/headers.h"
 #include "wire/ip.h"
 
 namespace mrc {
 
 struct TransportSettings {
+  // Whether any MRC device might send it. The top bit is only the kind of
+  // membership.
+  bool IsPlainPkey(uint16_t pkey) const {
+    return (pkey | 0x8000) == wire::kDefaultPkey || pkey == reliability_pkey;
+  }
+
   fabric::AddressPlan plan{};
   fabric::EntropyMode entropy = fabric::EntropyMode::kSrv6;
   bool srh = false;

@@ -8,6 +8,8 @@ namespace {
 
 // The NETH's cc_type, "timestamp only", in its byte.
 constexpr uint8_t kNackCcType = 0x20;
+// The high byte of a marked probe's timestamp.
+constexpr uint16_t kMarkedStamp = 0x6C00;
 
 }  // namespace
 
@@ -90,11 +92,27 @@ Probe Probe::Read(const uint8_t* at) {
   return {.id = Load16(at + 4),
           .source_id = Load16(at + 8),
           .dest_id = Load16(at + 10),
-          .timestamp = Timestamp::Read(at + 12)};
+          .timestamp = Timestamp::Read(at + 12),
+          .vendor_info = at[3]};
+}
+
+void Probe::Mark(ProbeMark mark, Qpn sender) {
+  vendor_info = static_cast<uint8_t>(mark);
+  timestamp = {static_cast<uint16_t>(kMarkedStamp | sender.block()), true};
+}
+
+ProbeMark Probe::mark() const {
+  const ProbeMark mark{vendor_info};
+  const bool marked =
+      (mark == ProbeMark::kGreetMe || mark == ProbeMark::kGreetMeIfGone) &&
+      timestamp && timestamp->private_units &&
+      (timestamp->value & 0xFF00) == kMarkedStamp;
+  return marked ? mark : ProbeMark::kNone;
 }
 
 uint8_t* Probe::Write(uint8_t* at) const {
-  Store64(at, uint32_t{id} << 16);
+  Store32(at, vendor_info);
+  Store32(at + 4, uint32_t{id} << 16);
   Store16(at + 8, source_id);
   Store16(at + 10, dest_id);
   return Timestamp::Write(timestamp, at + 12);

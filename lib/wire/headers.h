@@ -254,16 +254,31 @@ struct Nack {
   uint16_t timestamp = 0;
 };
 
+// How libmrc signs a probe, in `vendor_info`. Other devices answer it as usual.
+enum class ProbeMark : uint8_t {
+  kNone = 0,
+  kGreetMeIfGone = 0xA6,
+  kGreetMe = 0xA7,
+};
+
 // PETH.
 struct Probe {
   static constexpr size_t kSize = 16;
   static Probe Read(const uint8_t* at);
   uint8_t* Write(uint8_t* at) const;
 
+  // A marked probe has the top of its sender's number in its timestamp.
+  void Mark(ProbeMark mark, Qpn sender);
+  ProbeMark mark() const;
+  Qpn sender() const {
+    return Qpn::InBlock(timestamp ? timestamp->value & 0xFF : 0, source_id);
+  }
+
   uint16_t id = 0;
   uint16_t source_id = 0;
   uint16_t dest_id = 0;
   std::optional<Timestamp> timestamp{};
+  uint8_t vendor_info = 0;
 };
 
 enum class EndpointOp : uint8_t { kPortStatus = 0, kEvProbe = 1 };

@@ -23,6 +23,7 @@ wire_lib = static_library(
   'crc32.cc',
   'encapsulation.cc',
   'frame.cc',
+  'greeting.cc',
   'headers.cc',
   'icrc.cc',
   'parser.cc',

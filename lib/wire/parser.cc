@@ -157,7 +157,7 @@ bool ReadWrite(const uint8_t* at, size_t size, Packet& packet) {
     case Opcode::kEndpointResponse:
       return ReadControl(at, size, packet.endpoint_response);
     default:
-      return true;
+      return !Greeting::Follows(bth) || ReadControl(at, size, packet.greeting);
   }
 }
 

@@ -8,6 +8,7 @@
 
 #include "base/address.h"
 #include "wire/frame.h"
+#include "wire/greeting.h"
 #include "wire/side_copy.h"
 
 namespace mrc::wire {
@@ -39,6 +40,7 @@ struct Packet {
   Probe probe;
   EndpointRequest endpoint_request;
   EndpointResponse endpoint_response;
+  Greeting greeting;
 };
 
 enum class ParseResult : uint8_t {

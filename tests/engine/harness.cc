@@ -54,6 +54,13 @@ Endpoint::Endpoint(sim::Simulation& sim, int host, const QpSetup& setup)
 
 Endpoint::~Endpoint() { Destroy(); }
 
+void Endpoint::Reset(Psn first_psn) {
+  engine().Reset(*qp_);
+  setup_.send.first_psn = first_psn;
+  sends.clear();
+  receives.clear();
+}
+
 void Endpoint::Destroy() {
   if (qp_ != nullptr) engine().DestroyQp(*qp_);
   qp_ = nullptr;

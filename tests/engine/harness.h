@@ -80,6 +80,8 @@ class Endpoint {
 
   // Takes the QP from reset to sending.
   void ConnectTo(const IpAddress& peer, Qpn peer_qpn, Psn peer_first_psn);
+  // To reset, from which it can connect again, sending from `first_psn`.
+  void Reset(Psn first_psn);
   void Destroy();
 
   PostResult Post(const SendRequest& request);
@@ -103,7 +105,7 @@ class Endpoint {
 
   sim::Simulation& sim_;
   const int host_;
-  const QpSetup setup_;
+  QpSetup setup_;
   CompletionQueue send_cq_;
   CompletionQueue receive_cq_;
   Qp* qp_ = nullptr;

@@ -1,5 +1,5 @@
-// Seeded runs that mix every fault with every way of configuring a transfer.
-// The `long` suite runs many more seeds.
+// Seeded runs that mix every fault with every way of configuring a transfer,
+// and with reconnection. The `long` suite runs many more seeds.
 
 #include <cstdlib>
 #include <list>
@@ -30,6 +30,10 @@ class RandomRun {
     }
     if (Maybe(0.2))
       sim_.host(Pick({0, 1})).core().link().set_backlog(Pick({0.5F, 0.95F}));
+    // To the letter, it is the program that must keep connections apart.
+    if (!sim_.config().settings.strict) {
+      for (int count = Pick({0, 0, 1, 3}); count > 0; --count) Reconnect();
+    }
 
     for (Stream& stream : streams_) EXPECT_TRUE(stream.Finish(60s));
     std::string summary = absl::StrCat(sim_.now().time_since_epoch().count());
@@ -140,6 +144,42 @@ class RandomRun {
     Endpoint& b =
         endpoints_.emplace_back(sim_, a_is_host1 ? 0 : 1, PickQp(agreed));
     Connect(a, b);
+    AddStreams(a, b);
+  }
+
+  // Resets both ends of the last connection, whatever is in flight, and
+  // connects them again. Neither end waits for the other until both are ready.
+  void Reconnect() {
+    sim_.RunFor(random_.Below(Pick({3, 30, 300, 5000})) * 1us);
+    Endpoint* ends[] = {&*std::prev(endpoints_.end(), 2), &endpoints_.back()};
+    if (Maybe()) std::swap(ends[0], ends[1]);
+    // As after any post.
+    for (Endpoint* end : ends) end->engine().Transmit();
+    Psn psns[2];
+    for (int i : {0, 1}) {
+      psns[i] = ends[i]->setup().send.first_psn +
+                Pick<int64_t>({0, 0, 1, -1, 70, -70, random_.Below(1 << 24)});
+    }
+    const auto connect = [&](int i) {
+      Endpoint& other = *ends[1 - i];
+      ends[i]->ConnectTo(other.host().address(), other.qp().qpn(), psns[1 - i]);
+      sim_.RunFor(Pick<Duration>({0us, 5us, 400us}));
+    };
+    for (auto stream = streams_.begin(); stream != streams_.end();) {
+      const auto one = stream++;
+      if (one->Abandon(*ends[0]))
+        abandoned_.splice(abandoned_.end(), streams_, one);
+    }
+    ends[0]->Reset(psns[0]);
+    const bool hasty = Maybe();
+    if (hasty) connect(0);
+    ends[1]->Reset(psns[1]);
+    if (!hasty) connect(0);
+    connect(1);
+    AddStreams(*ends[0], *ends[1]);
+  }
+
+  void AddStreams(Endpoint& a, Endpoint& b) {
     AddStream(a, b);
     if (Maybe()) AddStream(b, a);
   }
@@ -167,6 +207,8 @@ class RandomRun {
   sim::Simulation sim_;
   std::list<Endpoint> endpoints_;
   std::list<Stream> streams_;
+  // Their regions stay, so that late packets have keys that work.
+  std::list<Stream> abandoned_;
 };
 
 class RandomFaults : public testing::TestWithParam<int> {};

@@ -149,6 +149,42 @@ TEST_P(Replies, AnUnexpectedEventNackIsFatal) {
   EXPECT_THAT(Statuses(end_->sends), ElementsAre(kRemoteOperation, kFlushed));
 }
 
+TEST_P(Replies, ThoseAboutACompletedRequestChangeNothing) {
+  Start();
+  Write(2);
+  wire::Packet sack = SackOf(0, 1);
+  Feed(sack);
+  Feed(AckOf(1, 1));
+  Write(1);
+  TakeWrites();
+  sack.sack.mark = wire::PathMark::kBad;
+  sack.sack.penalty = wire::Sack::kMaxPenalty;
+  for (const wire::Packet& packet :
+       {sack, NackOf(1, NackReason::kUnexpectedEvent),
+        NackOf(1, NackReason::kTrimmed), AckOf(-1, 0, Syndrome::kRemoteAccess),
+        AckOf(1, 0, Syndrome::kInvalidRequest),
+        AckOf(1, 1, Syndrome::kRemoteOperation)}) {
+    Feed(packet);
+  }
+  EXPECT_THAT(TakeWrites(), IsEmpty());
+  EXPECT_EQ(PathOf(Latest(1)).state, PathState::kGood);
+  Feed(AckOf(2, 2));
+  EXPECT_THAT(Statuses(end_->sends), ElementsAre(kSuccess, kSuccess));
+}
+
+TEST_P(Replies, ACcStateOfAnotherTypeIsIgnoredButItsSackCounts) {
+  Start();
+  Write(3);
+  TakeWrites();
+  wire::Packet sack = SackOf(1, 1);
+  sack.sack.cc_type = 1;
+  sack.sack.penalty = wire::Sack::kMaxPenalty;
+  for (int i = 0; i < 100; ++i) Feed(sack);
+  Feed(NackOf(1, NackReason::kTrimmed));
+  Write(20);
+  EXPECT_EQ(TakeWrites().size(), 20U);
+}
+
 TEST_P(Replies, NacksUseUpTheRetriesOnlyIfStrict) {
   setup_.send.retry = RetryPolicy{1ms, 2, 1};
   Start();
@@ -332,6 +368,33 @@ TEST_P(LenientTimer, FailsAtTheDeadlineForProgressAndNamesThePeer) {
     EXPECT_THAT(Statuses(end_->sends), ElementsAre(kRetryExceeded));
     EXPECT_THAT(end_->qp().error(),
                 HasSubstr(sim_->host(1).address().ToString()));
+  }
+}
+
+TEST_P(LenientTimer, PacketsThatAreAlwaysRefusedAreResentEverMoreRarely) {
+  for (const NackReason reason :
+       {NackReason::kNoPacketBuffer, NackReason::kTrimmed}) {
+    Start();
+    Write(4);
+    const auto refuse_for = [&](Duration length) {
+      size_t refused = 0;
+      for (const Instant end = sim_->now() + length; sim_->now() < end;
+           sim_->RunFor(50us)) {
+        for (const int index : Indexes(TakeWrites())) {
+          Queue(NackOf(index, reason));
+          ++refused;
+        }
+      }
+      return refused;
+    };
+    refuse_for(200ms);
+    const size_t refused = refuse_for(500ms);
+    EXPECT_GE(refused, 4U * 5);
+    EXPECT_LE(refused, 4U * 25);
+
+    // The packet that the responder waited for ends the pause.
+    Feed(SackOf(0, 0));
+    EXPECT_THAT(Indexes(TakeWrites()), ElementsAre(1, 2, 3));
   }
 }
 

@@ -151,6 +151,13 @@ void Stream::Complain(const std::string& problem) {
   if (problem_.empty()) problem_ = problem;
 }
 
+bool Stream::Abandon(const Endpoint& end) {
+  if (&end != &from_ && &end != &to_) return false;
+  EXPECT_EQ(problem_, "");
+  from_.on_send = to_.on_receive = nullptr;
+  return true;
+}
+
 void Stream::Stop() {
   setup_.messages = std::min(setup_.messages, posted_ + 1);
   Fill();

@@ -35,6 +35,9 @@ class Stream {
 
   // Posts no more, beyond one message whose completion covers the rest.
   void Stop();
+  // If it runs from or to `end`, it takes no more completions, and returns
+  // true.
+  bool Abandon(const Endpoint& end);
   // Stops an endless stream, and runs until the last completion.
   testing::AssertionResult Finish(Duration limit = 1s);
 

@@ -24,7 +24,8 @@ uint8_t* WriteBody(const wire::Packet& packet, uint8_t* at) {
     case Opcode::kEndpointResponse:
       return packet.endpoint_response.Write(at);
     default:
-      return at;
+      return wire::Greeting::Follows(packet.bth) ? packet.greeting.Write(at)
+                                                 : at;
   }
 }
 
