@@ -11,7 +11,7 @@ namespace mrc {
 namespace {
 
 // What one engine's rings may hold together, until each is of the least size.
-constexpr size_t kRingBudget = 4 * size_t{RingHeader::kMostCapacity};
+constexpr size_t kRingBudget = 3 * size_t{RingHeader::kMostCapacity};
 // For each ring that waits.
 constexpr Duration kOfferRetry = 1ms;
 // After running out of memory or descriptors.

@@ -219,14 +219,14 @@ TEST_F(LocalLink, RingsToManyHostsShareTheMemoryOfAFewAndGrowBack) {
     others[i] = Join();
     Send(a_, {.to = i + 2, .psn = 1, .size = 4096});
     ASSERT_THAT(DrainPsns(others[i]), ElementsAre(1));
-    ASSERT_LT(RingBytes(), 10 << 20);
+    ASSERT_LT(RingBytes(), 8 << 20);
   }
   for (int i = 0; i < 63; ++i) {
     for (uint32_t psn = 0; psn < 600; ++psn)
       Send(a_, {.to = i + 2, .size = 4096});
-    ASSERT_GT(Drain(others[i]).size(), 16);
+    ASSERT_GT(Drain(others[i]).size(), 8);
   }
-  EXPECT_LT(RingBytes(), 10 << 20);
+  EXPECT_LT(RingBytes(), 8 << 20);
 
   Send(a_, {});
   Drain(b_);
@@ -241,7 +241,7 @@ TEST_F(LocalLink, TheFirstRingOf255IsSmallAlready) {
   PollFor(a_, 3);
   Send(a_, {});
   EXPECT_GT(RingBytes(), 0);
-  EXPECT_LE(RingBytes() * 255 * 256, int64_t{5} << 29);
+  EXPECT_LE(RingBytes() * 255 * 256, int64_t{3} << 29);
 }
 
 TEST_F(LocalLink, ARingIsResizedWithoutLossOrReordering) {
