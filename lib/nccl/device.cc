@@ -113,9 +113,9 @@ absl::StatusOr<std::vector<SharedDevice>> OpenDpdk(
     const Settings& settings) {
   const size_t wanted = std::min<size_t>(settings.dpdk_devices, claims.size());
   if (wanted != 0) {
-    std::ranges::rotate(claims, claims.begin() + static_cast<ptrdiff_t>(
-                                                     settings.local_rank *
-                                                     wanted % claims.size()));
+    const auto first =
+        static_cast<ptrdiff_t>(settings.local_rank * wanted % claims.size());
+    std::rotate(claims.begin(), claims.begin() + first, claims.end());
   }
   std::vector<SharedDevice> devices;
   std::vector<std::string> busy;

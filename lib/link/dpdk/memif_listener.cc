@@ -54,7 +54,8 @@ std::optional<int> FindListener(const std::string& socket) {
 // becomes one that is never ready.
 int OpenSilent() { return eventfd(0, EFD_CLOEXEC); }
 
-// The connection had the lowest free number, so it is among the lowest now.
+// The connection had the lowest free number, so it is among the lowest now,
+// unless another thread has taken it in the moment since.
 void FillClosedDescriptors(void* /*guard*/) {
   std::array<int, 16> lowest;
   for (int& fd : lowest) fd = OpenSilent();
