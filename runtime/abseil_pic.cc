@@ -15,7 +15,7 @@ extern "C" void MrcAbseilPic() {}
 extern "C" {
 // NOLINTBEGIN(bugprone-reserved-identifier,misc-non-copyable-objects)
 extern FILE _IO_2_1_stderr_;
-FILE* __wrap_stderr = &_IO_2_1_stderr_;
+__attribute__((visibility("hidden"))) FILE* __wrap_stderr = &_IO_2_1_stderr_;
 // NOLINTEND(bugprone-reserved-identifier,misc-non-copyable-objects)
 }
 

@@ -31,7 +31,7 @@ if not cpp.links(
     #include "absl/container/flat_hash_set.h"
     #include "absl/status/status.h"
     #include "absl/strings/str_format.h"
-    auto Use() { return absl::flat_hash_set<std::string>{absl::StrFormat("%s", absl::Status().ToString())}; }
+    auto Uses() { return absl::flat_hash_set<std::string>{absl::StrFormat("%s", absl::Status().ToString())}; }
   '''.format(meson.current_source_dir()),
   args: ['-std=c++20', '-shared', '-fPIC', '-Wl,--exclude-libs,ALL', static_runtime_args],
   dependencies: absl_archives,
