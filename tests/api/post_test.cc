@@ -61,14 +61,15 @@ TEST_F(PostTest, AFullQueueIsLoggedOnceAndOtherRepeatsAreLimited) {
   };
   EXPECT_LE(lines_of([&](int) { mrc_post_recv(b_.qp.get(), &receive, &bad); }),
             1);
-  EXPECT_ERRNO(mrc_post_recv(b_.qp.get(), &receive, &bad), ENOMEM,
-               "mrc_post_recv: the work queue is full");
+  EXPECT_MINUS_ONE(mrc_post_recv(b_.qp.get(), &receive, &bad), ENOMEM,
+                   "mrc_post_recv: the work queue is full");
   const auto lines = lines_of([&](int i) {
     wrong.opcode = static_cast<ibv_wr_opcode>(IBV_WR_RDMA_READ + i % 3);
     a_.Post(wrong);
   });
   EXPECT_GT(lines, 0);
   EXPECT_LT(lines, 64);
+  Set("MRC_LOG", "");
 }
 
 TEST_F(PostTest, AnEmptyImmediateNeedsNoListKeyOrAddress) {

@@ -20,7 +20,7 @@ exports_only() {
 
 # The core is private. A copy of a standard or Abseil template that it exported
 # could take the place of a program's own.
-exports_only '^(vtable for )?mrc::' "$4"
+exports_only '^((typeinfo|vtable) for )?mrc::' "$4"
 exports_only '^ncclNetPlugin_v[0-9]+$' "$5"
 if (($# > 5)); then exports_only '^MrcAttachDpdk$' "$6"; fi
 expect_failure 'also exports: .*mrc_' exports_only '^mrc::' "$1"
