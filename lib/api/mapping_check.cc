@@ -1,5 +1,6 @@
 #include "api/mapping_check.h"
 
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -17,37 +18,59 @@
 namespace mrc::api {
 namespace {
 
-struct MapsLine {
-  uintptr_t begin = 0;
-  uintptr_t end = 0;
-  std::array<char, 5> permissions{};  // As "rw-p".
-  uintmax_t inode = 0;                // 0 unless it maps a file.
+// Where the kernel can only list every mapping, a range up to this size is
+// quicker to fault in, as a NIC's driver does.
+constexpr size_t kMostPopulated = 64 << 20;
+
+// PROCMAP_QUERY, of Linux 6.11.
+struct MappingQuery {
+  enum Flag : uint8_t { kReadable = 1, kWritable = 2, kOrNext = 0x10 };
+
+  uint64_t size = sizeof(MappingQuery);
+  uint64_t query_flags = kOrNext;
+  uint64_t address = 0;
+  uint64_t begin = 0;
+  uint64_t end = 0;
+  uint64_t flags = 0;
+  uint64_t page_size = 0;
+  uint64_t offset = 0;
+  uint64_t inode = 0;  // 0 unless it maps a file.
+  std::array<uint64_t, 4> unused{};
 };
+constexpr auto kQueryMapping = _IOWR('f', 17, MappingQuery);
 
 struct CloseFile {
   void operator()(FILE* file) const { std::fclose(file); }
 };
 
-std::optional<MapsLine> ReadMapping(FILE* maps) {
-  MapsLine mapping;
-  if (std::fscanf(maps, "%" SCNxPTR "-%" SCNxPTR " %4s %*s %*s %ju%*[^\n]",
-                  &mapping.begin, &mapping.end, mapping.permissions.data(),
-                  &mapping.inode) != 4) {
-    return std::nullopt;
+// These two give the first mapping that ends after `address`. The first sets
+// errno if it gives none.
+std::optional<MappingQuery> QueryMapping(FILE* maps, uintptr_t address) {
+  MappingQuery query{.address = address};
+  if (ioctl(fileno(maps), kQueryMapping, &query) != 0) return std::nullopt;
+  return query;
+}
+
+std::optional<MappingQuery> ReadMapping(FILE* maps, uintptr_t address) {
+  MappingQuery found;
+  std::array<char, 5> access{};  // As "rw-p".
+  while (found.end <= address) {
+    if (std::fscanf(
+            maps, "%" SCNx64 "-%" SCNx64 " %4s %*s %*s %" SCNu64 "%*[^\n]",
+            &found.begin, &found.end, access.data(), &found.inode) != 4) {
+      return std::nullopt;
+    }
   }
-  return mapping;
+  found.flags = (access[0] == 'r' ? MappingQuery::kReadable : 0) |
+                (access[1] == 'w' ? MappingQuery::kWritable : 0);
+  return found;
 }
 
-uintptr_t PageStart(uintptr_t address) {
-  return address & ~static_cast<uintptr_t>(getpagesize() - 1);
-}
-
-// A mapping may run past the end of its file, where an access raises SIGBUS.
-// Kernels before 5.14 cannot tell, and answer EINVAL.
-bool WouldRaiseBusError(uintptr_t address) {
-  return madvise(reinterpret_cast<void*>(PageStart(address)), 1,
-                 MADV_POPULATE_READ) != 0 &&
-         errno == EFAULT;
+// madvise for the pages of a range. Kernels before 5.14 cannot populate, and
+// answer EINVAL.
+int Advise(uintptr_t begin, uintptr_t end, int advice) {
+  begin &= ~static_cast<uintptr_t>(getpagesize() - 1);
+  return madvise(reinterpret_cast<void*>(begin), end - begin, advice);
 }
 
 absl::Status Fault(uintptr_t address, const char* problem) {
@@ -60,32 +83,43 @@ absl::Status CheckMapping(const void* address, size_t length, bool write) {
   auto next = reinterpret_cast<uintptr_t>(address);
   const uintptr_t end = next + length;
   if (end < next) return Fault(next, "runs past the end of the address space");
+  if (length == 0) return absl::OkStatus();
 
   const std::unique_ptr<FILE, CloseFile> maps(
       std::fopen("/proc/self/maps", "re"));
   if (maps == nullptr) {
-    const uintptr_t first = PageStart(next);
-    return length == 0 || msync(reinterpret_cast<void*>(first), end - first,
-                                MS_ASYNC) == 0
+    const uintptr_t first = next & ~static_cast<uintptr_t>(getpagesize() - 1);
+    return msync(reinterpret_cast<void*>(first), end - first, MS_ASYNC) == 0
                ? absl::OkStatus()
                : Fault(next, "is not all mapped");
   }
-  while (next < end) {
-    const std::optional<MapsLine> mapping = ReadMapping(maps.get());
-    if (!mapping || mapping->begin > next) return Fault(next, "is not mapped");
-    if (mapping->end <= next) continue;
-    if (mapping->permissions[0] != 'r') {
+  std::optional<MappingQuery> mapping = QueryMapping(maps.get(), next);
+  const bool can_query = mapping || errno == ENOENT;
+  if (!can_query) {
+    if (length <= kMostPopulated &&
+        Advise(next, end, write ? MADV_POPULATE_WRITE : MADV_POPULATE_READ) ==
+            0) {
+      return absl::OkStatus();
+    }
+    mapping = ReadMapping(maps.get(), next);
+  }
+  while (mapping && mapping->begin <= next) {
+    if ((mapping->flags & MappingQuery::kReadable) == 0) {
       return Fault(next, "is not readable, nor is it CUDA memory");
     }
-    if (write && mapping->permissions[1] != 'w') {
+    if (write && (mapping->flags & MappingQuery::kWritable) == 0) {
       return Fault(next, "is read-only; register it without write access");
     }
     next = std::min(mapping->end, end);
-    if (mapping->inode != 0 && WouldRaiseBusError(next - 1)) {
-      return Fault(next - 1, "lies past the end of its file");
+    if (mapping->inode != 0 &&
+        Advise(next - 1, next, MADV_POPULATE_READ) != 0 && errno == EFAULT) {
+      return Fault(next - 1,
+                   "lies past the end of its file, or has no room in it");
     }
+    if (next == end) return absl::OkStatus();
+    mapping = (can_query ? QueryMapping : ReadMapping)(maps.get(), next);
   }
-  return absl::OkStatus();
+  return Fault(next, "is not mapped");
 }
 
 }  // namespace mrc::api

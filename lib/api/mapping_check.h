@@ -1,5 +1,4 @@
-// Whether memory can be registered. The engine reaches a region with plain
-// loads and stores, so a bad range has to be refused before it faults there.
+// Whether memory can be registered.
 
 #ifndef MRC_API_MAPPING_CHECK_H_
 #define MRC_API_MAPPING_CHECK_H_

@@ -7,10 +7,12 @@
 #include <bit>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "base/error.h"
 #include "engine/borrowed_ports.h"
 #include "engine/control_agent.h"
 #include "engine/gpu_access.h"
+#include "engine/unmap_watcher.h"
 #include "engine/worker.h"
 #include "link/attach.h"
 #include "link/steady_clock.h"
@@ -72,6 +74,13 @@ absl::StatusOr<std::unique_ptr<Device>> Device::Open(
     }
   }
 
+  if (auto unmaps = UnmapWatcher::Shared(); unmaps.ok()) {
+    device->unmaps_ = *std::move(unmaps);
+  } else {
+    device->logger_.Log(LogLevel::kWarn, unmaps.status().message(),
+                        ", so deregister each region before unmapping it");
+  }
+
   Random random(*seed);
   for (int index = 0; index < config.engines; ++index) {
     Engine::Options options{.settings = config.transport,
@@ -91,7 +100,8 @@ absl::StatusOr<std::unique_ptr<Device>> Device::Open(
         self->OnNetworkChange();
       };
     }
-    device->workers_.push_back(std::make_unique<Worker>(options));
+    device->workers_.push_back(
+        std::make_unique<Worker>(options, device->unmaps_.get()));
   }
   device->gpus_ = std::make_unique<GpuAccess>(
       device->workers_, environment.cuda_primary_context, device->logger_);
@@ -147,7 +157,16 @@ void Device::UnwatchPorts(const void* owner) {
 }
 
 absl::StatusOr<uint32_t> Device::Register(const Region& region) {
-  return Add(region, {nullptr, MapForDma(region, nullptr)});
+  InstallFaultHandler();
+  Holdings holdings{nullptr, MapForDma(region, nullptr)};
+  Region watched = region;
+  if (unmaps_ != nullptr) {
+    const auto watch = std::make_shared<UnmapWatcher::Watch>(
+        *unmaps_, region.base, region.length);
+    watched.unmapped = watch->unmapped();
+    holdings.watch = watch;
+  }
+  return Add(watched, std::move(holdings));
 }
 
 absl::StatusOr<uint32_t> Device::Register(Region region,
@@ -193,13 +212,15 @@ absl::StatusOr<uint32_t> Device::Add(Region region, Holdings holdings) {
     const std::lock_guard lock(keys_mutex_);
     taken = keys_.Take(key);
   }
-  for (const auto& worker : workers_) {
-    worker->Lock()->AddRegion(key, region);
-  }
-  if (holdings.gpu != nullptr || holdings.dma != nullptr) {
+  absl::Cleanup undo = [&] { Deregister(key); };
+  {
     const std::lock_guard lock(keys_mutex_);
     holdings_[key] = std::move(holdings);
   }
+  for (const auto& worker : workers_) {
+    worker->Lock()->AddRegion(key, region);
+  }
+  std::move(undo).Cancel();
   return key;
 }
 

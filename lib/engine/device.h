@@ -33,6 +33,7 @@ class ControlAgent;
 class GpuAccess;
 class PortBoard;
 class Qp;
+class UnmapWatcher;
 class Worker;
 
 // A QP of a device, which must outlive it. Destruction discards its work and
@@ -136,6 +137,7 @@ class Device {
   struct Holdings {
     std::shared_ptr<const cuda::Memory> gpu;
     std::unique_ptr<DmaMapping> dma;
+    std::shared_ptr<const void> watch{};  // An UnmapWatcher::Watch.
   };
 
   Device(DeviceConfig config, Logger logger);
@@ -154,6 +156,7 @@ class Device {
   std::atomic<uint32_t> next_engine_ = 0;
 
   std::unique_ptr<GpuAccess> gpus_;
+  std::shared_ptr<UnmapWatcher> unmaps_;  // Null if the kernel gives none.
 
   std::mutex keys_mutex_;
   KeyAllocator keys_;

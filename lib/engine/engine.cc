@@ -26,7 +26,8 @@ TransportSettings SettingsFor(const Engine::Options& options) {
 Engine::Engine(Options options)
     : options_(std::move(options)),
       link_(*options_.link),
-      context_(*this, SettingsFor(options_), options_.max_held_packets),
+      context_(*this, SettingsFor(options_), options_.max_held_packets,
+               options_.guard != nullptr ? *options_.guard : idle_guard_),
       endpoint_(context_, *options_.port_board),
       random_(options_.seed),
       next_index_(static_cast<uint16_t>(random_.Next())),
@@ -98,7 +99,7 @@ Instant Engine::NextDeadline() const {
 }
 
 void Engine::Send(std::span<wire::TxFrame> frames) {
-  context_.pending_placement.Finish();
+  if (!context_.host_placer.Finish()) return;
   frames_sent_ += frames.size();
   link_.Send(frames, context_.now);
 }
@@ -166,7 +167,7 @@ size_t Engine::ReceiveBatch() {
       ++counters_[*counter];
     }
   }
-  context_.pending_placement.Finish();
+  if (!context_.host_placer.Finish()) context_.frames.Discard();
   link_.Release();
   return count;
 }
@@ -175,10 +176,13 @@ size_t Engine::ReceiveBatch() {
 [[gnu::always_inline]] inline std::optional<EngineCounter> Engine::Accept(
     const wire::RxFrame& frame) {
   const wire::Packet& packet = packet_;
-  PendingPlacement& previous = context_.pending_placement;
-  const wire::ParseResult result =
-      wire::Parse(frame, parse_options_, packet_, previous.body());
-  previous.Finish();
+  wire::ParseResult result{};
+  if (!context_.host_placer.FinishAfter([&](wire::SideCopy& previous) {
+        result = wire::Parse(frame, parse_options_, packet_, previous);
+      })) [[unlikely]] {
+    context_.frames.Discard();
+    result = wire::Parse(frame, parse_options_, packet_);
+  }
   switch (result) {
     case wire::ParseResult::kOk:
       break;

@@ -57,6 +57,7 @@ class Engine : private FrameSink {
     const Clock* clock = nullptr;
     PortBoard* port_board = nullptr;  // Shared by the engines of a device.
     LatePlacer* placer = nullptr;     // Needed only for late regions.
+    AccessGuard* guard = nullptr;     // Without one, a fault is not caught.
     int index = 0;                    // Within the device.
     uint64_t seed = 0;
     // How many early packets the QPs that place in order may hold together.
@@ -152,6 +153,7 @@ class Engine : private FrameSink {
   const Options options_;
   Link& link_;
   wire::ParseOptions parse_options_;
+  AccessGuard idle_guard_;
   TransportContext context_;
   EndpointService endpoint_;
 

@@ -9,8 +9,10 @@ engine_lib = static_library(
   'engine.cc',
   'engine_control.cc',
   'engine_qps.cc',
+  'fault_handler.cc',
   'gpu_access.cc',
   'probe_desk.cc',
+  'unmap_watcher.cc',
   'worker.cc',
   dependencies: [transport_dep, share_dep, threads_dep],
 )

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "engine/unmap_watcher.h"
 #include "link/thread.h"
 
 namespace mrc {
@@ -18,6 +19,11 @@ constexpr Duration kLongestPosting = 3ms;
 // Spinning this long after the last frame saves a wake-up in mid-transfer.
 constexpr Duration kLinger = 50us;
 constexpr Duration kLongestSleep = 1s;
+
+Engine::Options WithGuard(Engine::Options options, AccessGuard& guard) {
+  options.guard = &guard;
+  return options;
+}
 
 }  // namespace
 
@@ -35,10 +41,18 @@ Worker::Access::~Access() {
   worker_.mutex_.unlock();
 }
 
-Worker::Worker(const Engine::Options& options)
-    : clock_(*options.clock), link_(*options.link), engine_(options) {
+Worker::Worker(const Engine::Options& options, UnmapWatcher* unmaps)
+    : clock_(*options.clock),
+      link_(*options.link),
+      unmaps_(unmaps),
+      engine_(WithGuard(options, *guard_)) {
   engine_.Turn();
+  if (unmaps_ != nullptr) unmaps_->Enlist(*this);
+  absl::Cleanup dismiss = [this] {
+    if (unmaps_ != nullptr) unmaps_->Dismiss(*this);
+  };
   thread_ = StartThread([this] { Run(); });
+  std::move(dismiss).Cancel();
   pthread_setname_np(thread_.native_handle(), "mrc-engine");
 }
 
@@ -47,6 +61,7 @@ Worker::~Worker() {
   TakeOver();
   link_.Wake();
   thread_.join();
+  if (unmaps_ != nullptr) unmaps_->Dismiss(*this);
 }
 
 void Worker::WakeIfLate() {
@@ -86,6 +101,16 @@ void Worker::Drain() {
     Lock()->Turn();
     std::this_thread::yield();
   }
+}
+
+bool Worker::Pause(Duration patience) {
+  const Duration until =
+      std::chrono::system_clock::now().time_since_epoch() + patience;
+  const timespec deadline{until / 1s, (until % 1s).count()};
+  ++callers_waiting_;
+  const int error = pthread_mutex_timedlock(mutex_.native_handle(), &deadline);
+  --callers_waiting_;
+  return error == 0;
 }
 
 void Worker::Run() {

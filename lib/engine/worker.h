@@ -9,8 +9,11 @@
 #include <thread>
 
 #include "engine/engine.h"
+#include "engine/fault_handler.h"
 
 namespace mrc {
+
+class UnmapWatcher;
 
 // The thread is in one of three states. It *serves* the engine while there is
 // work, and for a moment longer. It then *sleeps* on the link, until a frame
@@ -34,7 +37,8 @@ class Worker {
     Worker& worker_;
   };
 
-  explicit Worker(const Engine::Options& options);
+  // `unmaps` may be null, and must outlive the worker.
+  Worker(const Engine::Options& options, UnmapWatcher* unmaps);
   ~Worker();
 
   Access Lock() { return Access(*this); }
@@ -45,6 +49,10 @@ class Worker {
   void TakeOver();
   // Waits until nothing that was sent or placed before now is touched any more.
   void Drain();
+  // Keeps the engine from running until Resume. False if it has not stopped in
+  // time. Neither allocates.
+  bool Pause(Duration patience);
+  void Resume() { mutex_.unlock(); }
 
  private:
   void Run();
@@ -55,6 +63,8 @@ class Worker {
 
   const Clock& clock_;
   Link& link_;
+  UnmapWatcher* const unmaps_;
+  const GuardLease guard_ = LeaseGuard();
   std::mutex mutex_;
   Engine engine_;
   // When the sleeping thread will wake by itself; kLongAgo if it is not asleep.

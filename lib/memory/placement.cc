@@ -8,7 +8,6 @@
 namespace mrc {
 namespace {
 
-constexpr size_t kSmall = 256;
 constexpr size_t kTail = 64;
 
 void CopyAscending(uint8_t* to, const uint8_t* from, size_t size) {
@@ -78,7 +77,7 @@ void Place(uint8_t* to, const uint8_t* from, size_t size) {
 }
 
 void PendingPlacement::Begin(uint8_t* to, const uint8_t* from, size_t size) {
-  if (size <= kSmall) {
+  if (!PutsOff(size)) {
     CopyAscending(to, from, size);
     return;
   }

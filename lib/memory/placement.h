@@ -24,6 +24,9 @@ void Place(uint8_t* to, const uint8_t* from, size_t size);
 // One Place, put off so that the next frame's CRC can do most of it.
 class PendingPlacement {
  public:
+  // A smaller payload is placed at once.
+  static constexpr bool PutsOff(size_t size) { return size > 256; }
+
   // Requires that none is pending. `from` must last until Finish.
   void Begin(uint8_t* to, const uint8_t* from, size_t size);
   wire::SideCopy& body() { return body_; }

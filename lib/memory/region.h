@@ -3,6 +3,8 @@
 #ifndef MRC_MEMORY_REGION_H_
 #define MRC_MEMORY_REGION_H_
 
+#include <algorithm>
+#include <atomic>
 #include <cstdint>
 
 #include "absl/container/flat_hash_map.h"
@@ -13,11 +15,32 @@ namespace cuda {
 struct Memory;
 }
 
+// The addresses of a region that the program has unmapped, and those between.
+// One thread adds to it, while engines read.
+class Unmapped {
+ public:
+  void Add(uintptr_t begin, uintptr_t end) {
+    begin_ = std::min(begin_.load(), begin);
+    end_ = std::max(end_.load(), end);
+  }
+  bool Overlaps(uintptr_t begin, uint64_t size) const {
+    return begin < end_.load(std::memory_order_acquire) &&
+           begin + size > begin_;
+  }
+
+ private:
+  std::atomic<uintptr_t> begin_ = UINTPTR_MAX;
+  std::atomic<uintptr_t> end_ = 0;
+};
+
 struct Region {
   // Whether the region holds `size` bytes at `address`, as requests give it.
   bool Holds(uint64_t address, uint64_t size) const {
     const uint64_t offset = address - iova;
-    return address >= iova && offset <= length && size <= length - offset;
+    return address >= iova && offset <= length && size <= length - offset &&
+           (unmapped == nullptr ||
+            !unmapped->Overlaps(reinterpret_cast<uintptr_t>(base) + offset,
+                                size));
   }
   uint8_t* At(uint64_t address) const { return base + (address - iova); }
 
@@ -35,6 +58,7 @@ struct Region {
   bool zero_copy = false;
   // If set, the region is also late, and is read through the LateReader.
   const cuda::Memory* gpu = nullptr;
+  const Unmapped* unmapped = nullptr;
 };
 
 // One engine's view of the device's regions. A key serves as lkey and rkey.

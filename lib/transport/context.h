@@ -16,6 +16,7 @@
 #include "memory/region.h"
 #include "transport/frame_batch.h"
 #include "transport/held_pool.h"
+#include "transport/host_placer.h"
 #include "transport/packet_window.h"
 #include "transport/settings.h"
 #include "transport/work.h"
@@ -25,8 +26,12 @@ namespace mrc {
 
 struct TransportContext {
   TransportContext(FrameSink& sink, const TransportSettings& settings,
-                   size_t max_held_packets)
-      : settings(settings), frames(sink), held_pool(max_held_packets) {}
+                   size_t max_held_packets, AccessGuard& guard)
+      : settings(settings),
+        guard(guard),
+        host_placer(guard),
+        frames(sink),
+        held_pool(max_held_packets) {}
 
   // Uses up one frame of a port's room.
   void TakeRoom(PlaneId plane) {
@@ -41,6 +46,7 @@ struct TransportContext {
   }
 
   const TransportSettings settings;
+  AccessGuard& guard;  // For every touch of a region in host memory.
   IpAddress address;
   std::array<wire::PortAddresses, kMaxPlanes> ports;
   Nscc::Config congestion;
@@ -60,7 +66,7 @@ struct TransportContext {
   uint64_t externals_released = 0;
 
   // The engine finishes it before the next packet, and before any frame leaves.
-  PendingPlacement pending_placement;
+  HostPlacer host_placer;
   FrameBatch frames;
   uint64_t externals_sent = 0;
   Pool<PacketWindow::Chunk> record_pool;

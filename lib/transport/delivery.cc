@@ -11,7 +11,12 @@ namespace {
 using wire::Opcode;
 using wire::Syndrome;
 
-constexpr char kBadKey[] = "a Write's key, bounds or access was wrong";
+constexpr char kBadKey[] =
+    "a Write's key, bounds or access was wrong, or its memory has been "
+    "unmapped";
+constexpr char kUnwritable[] =
+    "a Write's memory has been unmapped or protected, or has no room in its "
+    "file";
 
 bool HasRightLength(const wire::Packet& packet, uint32_t mtu) {
   const uint32_t size = packet.payload_size;
@@ -37,6 +42,11 @@ Delivery::Delivery(const Connection& connection, ReceiveQueue& receives)
       issued_(connection.config.first_psn - 1),
       delivered_(issued_),
       held_(connection) {}
+
+Delivery::~Delivery() {
+  TransportContext& context = connection_.context;
+  if (!context.host_placer.Finish()) context.frames.Discard();
+}
 
 void Delivery::DropHeld() {
   held_.Clear();
@@ -116,14 +126,22 @@ Delivery::Outcome Delivery::TakePayload(const wire::Packet& packet) {
   if (!region->late && held_.empty() &&
       first_immediate_ == immediates_.size() &&
       !wire::HasImmediate(packet.bth.opcode)) {
-    context.pending_placement.Begin(region->At(write.address), packet.payload,
-                                    packet.payload_size);
-    return Outcome::kAccepted;
+    return context.host_placer.Begin(region->At(write.address),
+                                     {packet.payload, packet.payload_size},
+                                     *this, packet.bth.psn)
+               ? Outcome::kAccepted
+               : Refuse(packet.bth.psn, Syndrome::kRemoteAccess, kUnwritable);
   }
-  return PlaceNow(*region, write.address, {packet.payload, packet.payload_size},
-                  wire::EndsMessage(packet.bth.opcode))
-             ? Outcome::kAccepted
-             : Outcome::kNoResource;
+  return PlaceNow(packet.bth.psn, *region, write.address,
+                  {packet.payload, packet.payload_size},
+                  wire::EndsMessage(packet.bth.opcode));
+}
+
+// No reply has left since the packet was counted as delivered, and no immediate
+// has completed.
+void Delivery::OnUnwritable(Psn psn) {
+  delivered_ = std::min(delivered_, psn - 1);
+  Refuse(psn, Syndrome::kRemoteAccess, kUnwritable);
 }
 
 [[gnu::noinline]] Delivery::Outcome Delivery::Hold(const wire::Packet& packet) {
@@ -149,20 +167,23 @@ bool Delivery::PlacerIsBusy() const {
          connection_.context.placer->Finished() < last_placement_;
 }
 
-bool Delivery::PlaceNow(const Region& region, uint64_t address,
-                        std::span<const uint8_t> payload, bool ends_message) {
+Delivery::Outcome Delivery::PlaceNow(Psn psn, const Region& region,
+                                     uint64_t address,
+                                     std::span<const uint8_t> payload,
+                                     bool ends_message) {
   if (!region.late) {
-    Place(region.At(address), payload.data(), payload.size());
-    return true;
+    return connection_.context.host_placer.PlaceNow(region.At(address), payload)
+               ? Outcome::kAccepted
+               : Refuse(psn, Syndrome::kRemoteAccess, kUnwritable);
   }
   const bool fence = ends_message && connection_.queues.ordered_placement &&
                      !region.relaxed_ordering;
   const uint64_t placement =
       connection_.context.placer->Submit(region, address, payload, fence);
-  if (placement == 0) return false;
+  if (placement == 0) return Outcome::kNoResource;
   if (last_placement_ == 0) first_unchecked_ = placement;
   last_placement_ = placement;
-  return true;
+  return Outcome::kAccepted;
 }
 
 [[gnu::noinline]] void Delivery::KeepImmediate(const wire::Packet& packet) {
@@ -240,8 +261,9 @@ bool Delivery::PlaceHeld(const HeldPacket& held) {
     return false;
   }
   return (region->late || !PlacerIsBusy()) &&
-         PlaceNow(*region, held.address, {held.payload.data(), held.size},
-                  ends_message_.Test(issued_ + 1));
+         PlaceNow(issued_ + 1, *region, held.address,
+                  {held.payload.data(), held.size},
+                  ends_message_.Test(issued_ + 1)) == Outcome::kAccepted;
 }
 
 // False if the immediate is refused.

@@ -20,7 +20,7 @@ namespace mrc {
 // Three cursors follow one another. cack_psn has arrived; `issued` has been
 // handed to memory; `delivered` is visible there, or is the context's pending
 // placement, and may be ACKed.
-class Delivery {
+class Delivery final : private HostPlacer::Owner {
  public:
   // A request that ends the connection, once all before it are delivered.
   struct Fault {
@@ -39,6 +39,7 @@ class Delivery {
   };
 
   Delivery(const Connection& connection, ReceiveQueue& receives);
+  ~Delivery();
 
   // Takes a request packet whose PSN is new.
   Outcome Accept(const wire::Packet& packet, bool writes_allowed);
@@ -71,8 +72,9 @@ class Delivery {
   bool PlaceInLayer(Psn psn, uint32_t rkey, uint64_t address,
                     std::span<const uint8_t> payload);
   bool PlacerIsBusy() const;
-  bool PlaceNow(const Region& region, uint64_t address,
-                std::span<const uint8_t> payload, bool ends_message);
+  void OnUnwritable(Psn psn) override;
+  Outcome PlaceNow(Psn psn, const Region& region, uint64_t address,
+                   std::span<const uint8_t> payload, bool ends_message);
   void KeepImmediate(const wire::Packet& packet);
   void Issue(Psn cack);
   bool PlaceHeld(const HeldPacket& held);

@@ -5,9 +5,9 @@
 
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <utility>
-#include <vector>
 
 #include "wire/frame.h"
 
@@ -38,10 +38,11 @@ class FrameBatch {
   // to be gathered. It lasts until that frame is sent.
   uint8_t* ScratchForNext() {
     if (size_ == kCapacity) Flush();
-    scratch_.resize(kCapacity * wire::kMaxMtu);
     return &scratch_[size_ * wire::kMaxMtu];
   }
 
+  // Requires that none is external.
+  void Discard() { size_ = 0; }
   void Flush() {
     if (size_ != 0) sink_.Send({frames_.data(), std::exchange(size_, 0)});
   }
@@ -50,7 +51,9 @@ class FrameBatch {
   FrameSink& sink_;
   size_t size_ = 0;
   std::array<wire::TxFrame, kCapacity> frames_;
-  std::vector<uint8_t> scratch_;
+  // Left untouched, so that it takes only the pages that it has needed.
+  const std::unique_ptr<uint8_t[]> scratch_ =
+      std::make_unique_for_overwrite<uint8_t[]>(kCapacity * wire::kMaxMtu);
 };
 
 }  // namespace mrc

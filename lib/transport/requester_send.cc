@@ -26,6 +26,16 @@ wire::WriteHeaders HeadersOf(const SendQueue::Request& request, uint32_t number,
           .immediate = request.immediate};
 }
 
+// A link that cannot read a payload only spoils its packet. This copy, for the
+// resend, is where the requester learns of it.
+[[gnu::noinline]] std::optional<SendQueue::Payload> CopyOf(
+    const SendQueue::Payload& payload, uint32_t size,
+    TransportContext& context) {
+  uint8_t* const copy = context.frames.ScratchForNext();
+  if (!context.guard.Copy(copy, payload.data, size)) return std::nullopt;
+  return SendQueue::Payload{copy, false};
+}
+
 }  // namespace
 
 Requester::Requester(const Connection& connection, const SendConfig& config,
@@ -201,6 +211,7 @@ void Requester::Record(PathId path, uint32_t size) {
         burst.path, traffic_class, bth, wire::WriteHeaders::Size(bth), mtu);
     headers.Write(bth, Framer::AfterBth(frame));
     frame.payload = data;
+    frame.guard = &context.guard;
     if (payload->zero_copy) {
       frame.kind = wire::PayloadKind::kExternal;
       request.last_external = ++context.externals_sent;
@@ -304,9 +315,11 @@ uint32_t Requester::Emit(uint32_t number, PacketIndex index, PathId path,
   const uint32_t mtu = connection_.config.mtu;
   const auto offset = static_cast<uint32_t>(index - request.first_packet) * mtu;
   const uint32_t size = std::min(mtu, request.size - offset);
-  const auto payload = read_ahead_ == nullptr
-                           ? queue_.Read(number, offset, size, context)
-                           : read_ahead_->Read({number, offset}, size);
+  auto payload = read_ahead_ == nullptr
+                     ? queue_.Read(number, offset, size, context)
+                     : read_ahead_->Read({number, offset}, size);
+  if (retransmit && payload && payload->in_region)
+    payload = CopyOf(*payload, size, context);
   if (!payload) {
     OnUnreadable(number);
     return 0;
@@ -330,6 +343,7 @@ uint32_t Requester::Emit(uint32_t number, PacketIndex index, PathId path,
   HeadersOf(request, number, offset, context.settings)
       .Write(bth, Framer::AfterBth(frame));
   frame.payload = payload->data;
+  frame.guard = payload->in_region ? &context.guard : nullptr;
   // The first try may have failed because the buffer changed under its ICRC.
   if (payload->zero_copy && !retransmit) {
     frame.kind = payload->crc ? wire::PayloadKind::kDevice
@@ -352,7 +366,8 @@ uint32_t Requester::Emit(uint32_t number, PacketIndex index, PathId path,
   if (unreadable_ == queue_.first_open()) {
     failure_ = {WorkStatus::kLocalProtection,
                 "a request's buffer is not within a registered region of the "
-                "QP's protection domain, or could not be read from its GPU"};
+                "QP's protection domain, has been unmapped, or could not be "
+                "read from its GPU"};
   }
 }
 

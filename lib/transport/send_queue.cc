@@ -112,10 +112,11 @@ SendRequest SendQueue::AsPosted(uint32_t number, Sge& scratch) const {
     if (region == nullptr) return std::nullopt;
     const bool on_gpu = region->gpu != nullptr;
     const uint8_t* from = on_gpu ? *staged++ : region->At(address);
-    if (part == size) return Payload{from, region->zero_copy && !on_gpu};
+    if (part == size)
+      return Payload{from, region->zero_copy && !on_gpu, {}, !on_gpu};
 
     if (gathered == nullptr) gathered = context.frames.ScratchForNext();
-    std::memcpy(gathered + done, from, part);
+    if (!context.guard.Copy(gathered + done, from, part)) return std::nullopt;
     done += part;
     offset = 0;
     if (done == size) break;

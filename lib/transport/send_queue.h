@@ -42,6 +42,8 @@ class SendQueue {
     bool zero_copy;
     // Given if only the NIC can read `data`.
     std::optional<uint32_t> crc{};
+    // It is the program's memory, which may have gone.
+    bool in_region = false;
   };
 
   explicit SendQueue(const QueueConfig& config);
@@ -85,7 +87,7 @@ class SendQueue {
     const Region* region =
         context.regions.Find(sge.key, config_.domain, address, size);
     if (region == nullptr) return std::nullopt;
-    return Payload{region->At(address), region->zero_copy};
+    return Payload{region->At(address), region->zero_copy, {}, true};
   }
 
   // Gives first_open() its outcome; or flushes all that are open.

@@ -18,16 +18,18 @@ constexpr Refusal kTooLong{Syndrome::kInvalidRequest,
 constexpr Refusal kBadBuffer{
     Syndrome::kRemoteOperation,
     "a receive's buffer is not within a region of host memory that has the "
-    "QP's protection domain and IBV_ACCESS_LOCAL_WRITE"};
+    "QP's protection domain and IBV_ACCESS_LOCAL_WRITE, or has been unmapped"};
 constexpr Refusal kOverrun{
     Syndrome::kRemoteOperation,
     "too many WriteIMMs arrived with no receive posted; post receives sooner"};
 
 }  // namespace
 
-RcReceiver::RcReceiver(const RegionTable& regions, const QueueConfig& queues,
-                       uint32_t max_sges, ReceiveNumber first)
-    : regions_(regions),
+RcReceiver::RcReceiver(const TransportContext& context,
+                       const QueueConfig& queues, uint32_t max_sges,
+                       ReceiveNumber first)
+    : regions_(context.regions),
+      guard_(context.guard),
       domain_(queues.domain),
       depth_(static_cast<int32_t>(queues.receive_depth)),
       max_sges_(max_sges),
@@ -79,11 +81,12 @@ const Refusal* RcReceiver::Scatter(SendAddress address,
     const uint64_t to = sge.address + offset;
     const size_t part = std::min<size_t>(sge.length - offset, payload.size());
     const Region* region = regions_.Find(sge.key, domain_, to, part);
-    if (region == nullptr || !region->local_write || region->late) {
+    if (region == nullptr || !region->local_write || region->late ||
+        !guard_.Run(region->At(to), part,
+                    [&] { Place(region->At(to), payload.data(), part); })) {
       receives_[SlotOf(address.receive)].failure = WorkStatus::kLocalProtection;
       return &kBadBuffer;
     }
-    Place(region->At(to), payload.data(), part);
     payload = payload.subspan(part);
     offset = 0;
     if (payload.empty()) break;

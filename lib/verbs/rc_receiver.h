@@ -10,7 +10,7 @@
 #include <span>
 #include <vector>
 
-#include "memory/region.h"
+#include "transport/context.h"
 #include "transport/qp_config.h"
 #include "transport/upper_layer.h"
 #include "verbs/rc_protocol.h"
@@ -25,7 +25,7 @@ class RcReceiver {
   static constexpr size_t kMaxEarlyImmediates = 2 * size_t{kMaxQueueDepth};
 
   // Of `queues`, it uses the domain and the receive depth.
-  RcReceiver(const RegionTable& regions, const QueueConfig& queues,
+  RcReceiver(const TransportContext& context, const QueueConfig& queues,
              uint32_t max_sges, ReceiveNumber first);
 
   PostResult Post(const ReceiveRequest& request);
@@ -65,6 +65,7 @@ class RcReceiver {
   void Complete(Completion completion);
 
   const RegionTable& regions_;
+  AccessGuard& guard_;
   const uint32_t domain_;
   const int32_t depth_;
   const uint32_t max_sges_;

@@ -44,8 +44,12 @@ void Serialize(const TxFrame& frame, uint8_t* out, size_t skip) {
 
   uint32_t crc = HeaderIcrc(frame.header + frame.ip_offset,
                             frame.header_size - frame.ip_offset);
-  if (frame.payload_size != 0) {
-    crc = CopyAndCrc32(crc, payload, frame.payload, frame.payload_size);
+  if (frame.payload_size != 0 && !frame.ReadPayload([&] {
+        crc = CopyAndCrc32(crc, payload, frame.payload, frame.payload_size);
+      })) [[unlikely]] {
+    // The buffer may still hold what was sent to another peer.
+    std::memset(payload, 0, frame.payload_size);
+    crc = ~Crc32(crc, payload, frame.payload_size);
   }
   WritePadAndIcrc(frame, crc, payload + frame.payload_size);
 }

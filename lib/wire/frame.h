@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "base/access_guard.h"
 #include "base/ids.h"
 #include "wire/headers.h"
 #include "wire/ip.h"
@@ -46,9 +47,18 @@ struct TxFrame {
   // Sets the BTH's AR bit.
   void RequestAck() { header[bth_offset + 8] |= 0x80; }
 
+  // Runs `read`, which reads the payload. False if its memory has gone.
+  template <typename Read>
+  bool ReadPayload(const Read& read) const {
+    if (guard != nullptr) return guard->Run(payload, payload_size, read);
+    read();
+    return true;
+  }
+
   // Left uninitialised: a frame is built in place, on the data path.
   uint8_t header[kMaxHeaderSize];
   const uint8_t* payload = nullptr;
+  AccessGuard* guard = nullptr;  // Set if the payload is the program's memory.
   uint32_t payload_size = 0;
   uint32_t payload_crc = 0;  // Of a kDevice payload alone.
   uint8_t header_size = 0;
@@ -74,8 +84,8 @@ struct RxFrame {
 
 // Writes the frame's size() bytes to `out`, less the first `skip` of its
 // header. The ICRC is that of the bytes written, so it holds even if the
-// program rewrites the payload meanwhile. Requires a payload that is not
-// absent.
+// program rewrites the payload meanwhile. If it has unmapped it, the ICRC is
+// wrong. Requires a payload that is not absent.
 void Serialize(const TxFrame& frame, uint8_t* out, size_t skip = 0);
 
 // Writes only what follows the payload, and returns its size: at most 7 bytes.

@@ -9,6 +9,7 @@ test(
     'api_test',
     'events_test.cc',
     'limits_test.cc',
+    'lost_memory_test.cc',
     'modify_test.cc',
     'objects_test.cc',
     'post_test.cc',

@@ -65,9 +65,11 @@ rte_mbuf* ExternalFrames::Chain(const wire::TxFrame& frame, uint64_t number,
   body->ol_flags |= no_inline_flag_;
   SetBytes(*body, frame.payload_size);
 
-  const uint32_t crc = frame.kind == wire::PayloadKind::kDevice
-                           ? frame.payload_crc
-                           : wire::Crc32(0, frame.payload, frame.payload_size);
+  uint32_t crc = frame.payload_crc;
+  if (frame.kind != wire::PayloadKind::kDevice) {
+    frame.ReadPayload(
+        [&] { crc = wire::Crc32(0, frame.payload, frame.payload_size); });
+  }
   SetBytes(*tail, wire::SerializeTrailer(frame, crc,
                                          rte_pktmbuf_mtod(tail, uint8_t*)));
 

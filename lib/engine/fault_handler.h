@@ -1,0 +1,27 @@
+// The process's handler of SIGSEGV and SIGBUS. It ends an engine's copy that
+// has faulted in registered memory, and passes every other signal on to the
+// handler that was there before.
+
+#ifndef MRC_ENGINE_FAULT_HANDLER_H_
+#define MRC_ENGINE_FAULT_HANDLER_H_
+
+#include <memory>
+
+#include "base/access_guard.h"
+
+namespace mrc {
+
+struct ReturnGuard {
+  void operator()(AccessGuard* guard) const;
+};
+using GuardLease = std::unique_ptr<AccessGuard, ReturnGuard>;
+
+// A guard that the handler knows of.
+GuardLease LeaseGuard();
+
+// Puts the handler in front, unless it is there. It stays for good.
+void InstallFaultHandler();
+
+}  // namespace mrc
+
+#endif  // MRC_ENGINE_FAULT_HANDLER_H_

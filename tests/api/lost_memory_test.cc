@@ -1,0 +1,317 @@
+// Registered memory that the program takes away without deregistering it.
+
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <linux/userfaultfd.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csetjmp>
+#include <csignal>
+#include <fstream>
+#include <optional>
+
+#include "api/rig.h"
+#include "verbs/verbs_end.h"
+
+namespace mrc::test {
+namespace {
+
+constexpr size_t kRange = Endpoint::kSize;
+
+uint8_t* MapRange(void* at = nullptr, int flags = 0, int file = -1,
+                  size_t size = kRange) {
+  void* pages = mmap(
+      at, size, PROT_READ | PROT_WRITE,
+      flags | (file < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED), file, 0);
+  Require(pages != MAP_FAILED);
+  return static_cast<uint8_t*>(pages);
+}
+
+bool AllZero(const uint8_t* bytes, size_t size = kRange) {
+  return std::all_of(bytes, bytes + size,
+                     [](uint8_t byte) { return byte == 0; });
+}
+
+bool CanWatchUnmaps() {
+  const auto fd = syscall(SYS_userfaultfd, UFFD_USER_MODE_ONLY);
+  if (fd >= 0) close(static_cast<int>(fd));
+  return fd >= 0;
+}
+
+// Addresses that nothing else in the process takes while they are unmapped.
+void* FarAway() { return reinterpret_cast<void*>(uintptr_t{0x4E00} << 24); }
+
+// Each way of losing memory, for writes of each size.
+class LostMemory
+    : public ConnectedTest,
+      public testing::WithParamInterface<std::tuple<std::string, uint32_t>> {
+ protected:
+  void SetUp() override {
+    if (replaced() && !CanWatchUnmaps()) GTEST_SKIP() << "needs userfaultfd";
+    if (how_ == "Truncated") {
+      file_ = memfd_create("lost", 0);
+      Require(ftruncate(file_, kRange) == 0);
+    }
+    memory_ = MapRange(FarAway(), 0, file_);
+    a_.memory.Fill(1);
+  }
+  void TearDown() override {
+    if (memory_ != nullptr) munmap(memory_, 2 * kRange);
+    close(file_);
+  }
+
+  bool replaced() const {
+    return how_ == "Remapped" || how_ == "Overlaid" || how_ == "Moved";
+  }
+  void Lose() {
+    if (how_ == "Unmapped" || how_ == "Remapped") munmap(memory_, kRange);
+    if (how_ == "Protected") mprotect(memory_, kRange, PROT_NONE);
+    if (how_ == "Truncated") Require(ftruncate(file_, 0) == 0);
+    if (how_ == "Moved") {
+      Require(mremap(memory_, kRange, kRange, MREMAP_MAYMOVE | MREMAP_FIXED,
+                     memory_ + kRange) != MAP_FAILED);
+    }
+    if (replaced()) MapRange(memory_, MAP_FIXED);
+  }
+  Owned<ibv_mr> Register(const Host& host) const {
+    return Own(ibv_reg_mr(host.pd.get(), memory_, kRange, kWritable));
+  }
+  void AimAt(const ibv_mr& target) {
+    a_.peer.rkey = target.rkey;
+    a_.peer.memory = reinterpret_cast<uintptr_t>(memory_);
+  }
+
+  const std::string how_ = std::get<0>(GetParam());
+  const uint32_t size_ = std::get<1>(GetParam());
+  int file_ = -1;
+  uint8_t* memory_ = nullptr;
+};
+INSTANTIATE_TEST_SUITE_P(
+    , LostMemory,
+    testing::Combine(testing::Values("Unmapped", "Remapped", "Overlaid",
+                                     "Moved", "Protected", "Truncated"),
+                     testing::Values(8, 4096, kRange)),
+    [](const auto& test) {
+      return std::get<0>(test.param) + std::to_string(std::get<1>(test.param));
+    });
+
+TEST_P(LostMemory, AWriteToItIsAnErrorAndTouchesNothingElse) {
+  const Owned<ibv_mr> target = Register(host_b_);
+  AimAt(*target);
+  a_.PostWrite(size_);
+  ASSERT_EQ(AwaitCompletion(a_.cq).status, IBV_WC_SUCCESS);
+  Lose();
+  a_.PostWrite(size_);
+  EXPECT_EQ(AwaitCompletion(a_.cq).status, IBV_WC_REM_ACCESS_ERR);
+  EXPECT_NE(b_.error().find("unmapped"), std::string::npos) << b_.error();
+  EXPECT_TRUE(!replaced() || AllZero(memory_));
+}
+
+TEST_P(LostMemory, AnImmediateForItCompletesNoReceive) {
+  const Owned<ibv_mr> target = Register(host_b_);
+  AimAt(*target);
+  b_.PostReceive();
+  Lose();
+  a_.PostImmediate(size_, 7);
+  EXPECT_EQ(AwaitCompletion(a_.cq).status, IBV_WC_REM_ACCESS_ERR);
+  EXPECT_EQ(AwaitCompletion(b_.cq).status, IBV_WC_WR_FLUSH_ERR);
+}
+
+TEST_P(LostMemory, AWriteFromItIsAnErrorAndSendsNothingElse) {
+  const Owned<ibv_mr> source = Register(host_a_);
+  Lose();
+  if (replaced()) std::fill_n(memory_, kRange, 0x5E);
+  Write write({reinterpret_cast<uintptr_t>(memory_), size_, source->lkey},
+              a_.peer, 0);
+  ASSERT_EQ(a_.Post(write), 0);
+  EXPECT_EQ(AwaitCompletion(a_.cq).status, IBV_WC_LOC_PROT_ERR);
+  EXPECT_EQ(b_.state(), IBV_QPS_RTS);
+  EXPECT_TRUE(AllZero(b_.memory.data()));
+}
+
+TEST_P(LostMemory, ASendIntoItIsAnErrorAtBothEnds) {
+  VerbsEnd from(host_a_), to(host_b_);
+  Connect(from, to);
+  const Owned<ibv_mr> target = Register(host_b_);
+  ASSERT_EQ(to.Receive(0, {{reinterpret_cast<uintptr_t>(memory_), kRange,
+                            target->lkey}}),
+            0);
+  Lose();
+  from.memory.Fill(1);
+  ASSERT_EQ(from.Post(from.Request(IBV_WR_SEND, size_)), 0);
+  EXPECT_EQ(from.Next().status, IBV_WC_REM_OP_ERR);
+  EXPECT_EQ(to.Next().status, IBV_WC_LOC_PROT_ERR);
+  EXPECT_TRUE(!replaced() || AllZero(memory_));
+}
+
+TEST_P(LostMemory, MayGoInTheMiddleOfATransfer) {
+  if (how_ == "Overlaid")
+    GTEST_SKIP() << "the kernel tells of it only afterwards";
+  const Owned<ibv_mr> target = Register(host_b_);
+  AimAt(*target);
+  for (int i = 0; i < 60; ++i) a_.PostWrite(size_);
+  AwaitCompletion(a_.cq);
+  Lose();
+  a_.PostWrite(size_);
+  EXPECT_NE(AwaitCompletions(a_.cq, 60).back().status, IBV_WC_SUCCESS);
+  EXPECT_TRUE(!replaced() || AllZero(memory_));
+}
+
+using Unmapping = ConnectedTest;
+
+TEST_F(Unmapping, PartOfARegionLeavesTheRestAndANewRegionThereWorking) {
+  uint8_t* const memory = MapRange(FarAway(), 0, -1, 2 * kRange);
+  const auto write_to = [&](const ibv_mr& region, uint8_t* at) {
+    a_.peer.rkey = region.rkey;
+    a_.peer.memory = reinterpret_cast<uintptr_t>(at);
+    a_.PostWrite(kRange);
+    return AwaitCompletion(a_.cq).status;
+  };
+  const auto whole =
+      Own(ibv_reg_mr(host_b_.pd.get(), memory, 2 * kRange, kWritable));
+  MapRange(memory + kRange, MAP_FIXED);
+  const auto fresh =
+      Own(ibv_reg_mr(host_b_.pd.get(), memory + kRange, kRange, kWritable));
+  EXPECT_EQ(write_to(*whole, memory), IBV_WC_SUCCESS);
+  EXPECT_EQ(write_to(*fresh, memory + kRange), IBV_WC_SUCCESS);
+  munmap(memory, 2 * kRange);
+}
+
+TEST_F(Unmapping, IsSeenAfterAnOverlappingRegionHasGone) {
+  if (!CanWatchUnmaps()) GTEST_SKIP() << "needs userfaultfd";
+  Own(ibv_reg_mr(host_b_.pd.get(), b_.memory.data(), 8192, kWritable));
+  MapRange(b_.memory.data(), MAP_FIXED, -1, 4096);
+  a_.memory.Fill(1);
+  a_.PostWrite(8);
+  EXPECT_EQ(AwaitCompletion(a_.cq).status, IBV_WC_REM_ACCESS_ERR);
+  EXPECT_TRUE(AllZero(b_.memory.data()));
+}
+
+size_t CountMappings() {
+  std::ifstream maps("/proc/self/maps");
+  return std::count(std::istreambuf_iterator<char>(maps), {}, '\n');
+}
+
+TEST_F(Unmapping, ScatteredRegionsDoNotUseUpTheMappingsOfTheProcess) {
+  constexpr size_t kRegions = 40000, kStride = 8192;
+  const Pages pages(kRegions * kStride);
+  const size_t before = CountMappings();
+  std::vector<Owned<ibv_mr>> regions;
+  for (size_t i = 0; i < kRegions; ++i) {
+    regions.push_back(Own(ibv_reg_mr(
+        host_a_.pd.get(), pages.data() + i * kStride, 64, kWritable)));
+  }
+  EXPECT_LT(CountMappings(), before + 5000);
+  regions.clear();
+  EXPECT_LT(CountMappings(), before + 200);
+}
+
+// Until the process ends, the call fails with `error`.
+void Forbid(uint32_t call, int error, std::optional<uint32_t> request = {}) {
+  std::vector<sock_filter> code = {
+      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 3),
+      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, args[1])),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, request.value_or(0), 0,
+               request.has_value()),
+      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | error),
+      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
+  const sock_fprog program{static_cast<uint16_t>(code.size()), code.data()};
+  Require(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+          prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0);
+}
+
+using LesserKernel = ApiTest;
+
+TEST_F(LesserKernel, WithoutUserfaultfdAnUnmappedTargetIsStillAnError) {
+  Child child([](const Child&) {
+    Forbid(SYS_userfaultfd, EPERM);
+    const Host host_a("mrc0"), host_b("mrc1");
+    Endpoint a(host_a), b(host_b);
+    Connect(a, b);
+    munmap(b.memory.data() + 4096, 4096);
+    a.PostWrite(kRange);
+    EXPECT_EQ(AwaitCompletion(a.cq).status, IBV_WC_REM_ACCESS_ERR);
+  });
+  EXPECT_TRUE(child.Succeeds());
+}
+
+TEST_F(LesserKernel, WithoutQueriesOfMappingsRegistrationChecksTheSame) {
+  Child child([](const Child&) {
+    constexpr uint32_t kProcmapQuery = 0xC0686611;
+    Forbid(SYS_ioctl, ENOTTY, kProcmapQuery);
+    const Host host;
+    for (const size_t size : {kRange, 100 * kRange}) {
+      const Pages pages(size);
+      const auto register_all = [&](int access) {
+        return ibv_reg_mr(host.pd.get(), pages.data(), size, access);
+      };
+      Own(register_all(kWritable));
+      mprotect(pages.data() + size / 2, 4096, PROT_READ);
+      EXPECT_NULL(register_all(kWritable), EFAULT, "read-only");
+      Own(register_all(0));
+      munmap(pages.data() + size / 2, 4096);
+      EXPECT_NULL(register_all(0), EFAULT, "not mapped");
+    }
+  });
+  EXPECT_TRUE(child.Succeeds());
+}
+
+using ProgramsFaults = ApiTest;
+
+sigjmp_buf way_out;
+struct sigaction handler_before;
+int faults_passed_on = 0;
+
+// Like a runtime's handler, which was installed after ours and passes on.
+void PassOnFault(int signal, siginfo_t* info, void* context) {
+  ++faults_passed_on;
+  handler_before.sa_sigaction(signal, info, context);
+}
+
+TEST_F(ProgramsFaults, ReachEachOfItsHandlersOnceAndOursReachNone) {
+  Child child([](const Child&) {
+    std::signal(SIGSEGV, [](int) { siglongjmp(way_out, 1); });
+    const Host host_a("mrc0"), host_b("mrc1");
+    Endpoint a(host_a);
+    struct sigaction later {};
+    later.sa_sigaction = PassOnFault;
+    later.sa_flags = SA_SIGINFO;
+    sigaction(SIGSEGV, &later, &handler_before);
+    Endpoint b(host_b);
+    Connect(a, b);
+    b.memory.Revoke();
+    if (sigsetjmp(way_out, 1) == 0) {
+      *static_cast<volatile uint8_t*>(b.memory.data()) = 1;
+      ADD_FAILURE() << "the store did not fault";
+    }
+    a.PostWrite(kRange);
+    EXPECT_EQ(AwaitCompletion(a.cq).status, IBV_WC_REM_ACCESS_ERR);
+    EXPECT_EQ(faults_passed_on, 1);
+  });
+  EXPECT_TRUE(child.Succeeds());
+}
+
+TEST_F(ProgramsFaults, StillEndAProgramThatHasNoHandler) {
+  const auto crash = [](bool sent) {
+    prctl(PR_SET_DUMPABLE, 0);
+    std::signal(SIGSEGV, SIG_DFL);
+    const Host host;
+    const Endpoint end(host);
+    end.memory.Revoke();
+    if (sent) {
+      raise(SIGSEGV);
+    } else {
+      *static_cast<volatile uint8_t*>(end.memory.data()) = 1;
+    }
+  };
+  EXPECT_EXIT(crash(false), testing::KilledBySignal(SIGSEGV), "");
+  EXPECT_EXIT(crash(true), testing::KilledBySignal(SIGSEGV), "");
+}
+
+}  // namespace
+}  // namespace mrc::test
