@@ -4,6 +4,7 @@
 #define MRC_BASE_LOG_H_
 
 #include <functional>
+#include <new>
 #include <string>
 #include <utility>
 
@@ -25,7 +26,11 @@ class Logger {
 
   template <typename... Parts>
   void Log(LogLevel level, const Parts&... parts) const {
-    if (enabled(level)) sink_(level, absl::StrCat(parts...));
+    try {
+      if (enabled(level)) sink_(level, absl::StrCat(parts...));
+    } catch (const std::bad_alloc&) {
+      // The line is lost, and the caller's work goes on.
+    }
   }
 
  private:

@@ -3,17 +3,27 @@
 #include "engine/engine.h"
 
 #include <algorithm>
+#include <new>
 #include <utility>
+
+#include "absl/cleanup/cleanup.h"
 
 namespace mrc {
 namespace {
 
 // How often to ask a GPU, or the link, whether it has finished.
 constexpr Duration kWaitingInterval = 2us;
+constexpr Duration kRestWithoutMemory = 1ms;
 // A look at the board visits every peer, and any peer can ask for another.
 constexpr Duration kBoardRestPerPeer = 1us;
 
 static_assert(FrameBatch::kCapacity <= kMaxBatch);
+
+// Empties `batch`. Returns false if the queue has overflowed.
+bool Flush(CompletionQueue& cq, std::vector<Completion>& batch) {
+  const absl::Cleanup clear = [&] { batch.clear(); };
+  return batch.empty() || cq.Push(batch);
+}
 
 TransportSettings SettingsFor(const Engine::Options& options) {
   TransportSettings settings = options.settings;
@@ -58,7 +68,7 @@ Engine::Engine(Options options)
 
 Engine::~Engine() = default;
 
-bool Engine::Turn() {
+bool Engine::Turn() try {
   const uint64_t sent = frames_sent_;
   PollLink();
   const size_t received = ReceiveBatch();
@@ -76,17 +86,29 @@ bool Engine::Turn() {
     context_.placer->Poll(received == received_.size());
   }
   return received != 0 || frames_sent_ != sent;
+} catch (const std::bad_alloc&) {
+  return OnNoMemory();
 }
 
-bool Engine::Transmit() {
+bool Engine::Transmit() try {
   const uint64_t sent = frames_sent_;
   PollLink();
   SendData();
   if (context_.reader != nullptr) context_.reader->Poll(context_.now);
   return frames_sent_ != sent;
+} catch (const std::bad_alloc&) {
+  return OnNoMemory();
+}
+
+bool Engine::OnNoMemory() {
+  rest_until_ = context_.now + kRestWithoutMemory;
+  context_.frames.Flush();
+  return false;
 }
 
 Instant Engine::NextDeadline() const {
+  if (context_.now < rest_until_) [[unlikely]]
+    return rest_until_;
   if (scheduler_.CanSend() || !touched_.empty() || link_state_ == nullptr ||
       link_state_->network_version != network_version_) {
     return kLongAgo;
@@ -101,7 +123,11 @@ Instant Engine::NextDeadline() const {
 void Engine::Send(std::span<wire::TxFrame> frames) {
   if (!context_.host_placer.Finish()) return;
   frames_sent_ += frames.size();
-  link_.Send(frames, context_.now);
+  try {
+    link_.Send(frames, context_.now);
+  } catch (const std::bad_alloc&) {
+    // They are lost, like any that a link has no room for.
+  }
 }
 
 void Engine::PollLink() {
@@ -151,6 +177,10 @@ void Engine::UpdateCarrier(EnginePeer& peer) {
 size_t Engine::ReceiveBatch() {
   const size_t count = link_.Receive(received_, context_.now);
   if (count == 0) return 0;
+  const absl::Cleanup release = [this] {
+    if (!context_.host_placer.Finish()) context_.frames.Discard();
+    link_.Release();
+  };
   context_.received_at = context_.now;
   context_.receive_backlog = link_.Poll(context_.now).backlog;
   if (context_.placer != nullptr) {
@@ -167,8 +197,6 @@ size_t Engine::ReceiveBatch() {
       ++counters_[*counter];
     }
   }
-  if (!context_.host_placer.Finish()) context_.frames.Discard();
-  link_.Release();
   return count;
 }
 
@@ -225,7 +253,7 @@ size_t Engine::ReceiveBatch() {
     Touch(qp);
     return EngineCounter::kWrongPkey;
   }
-  qp.OnPacket(packet);
+  qp.Try([&] { qp.OnPacket(packet); });
   if (qp.state() != QpState::kError) qp.peer->prober_qp = &qp;
   Touch(qp);
   return std::nullopt;
@@ -283,7 +311,7 @@ EngineCounter Engine::AcceptEndpointOp(const wire::Packet& packet) {
 void Engine::RunTimers() {
   const Instant now = context_.now;
   while (EngineQp* qp = qp_timers_.PopDue(now)) {
-    qp->OnDeadline();
+    qp->Try([&] { qp->OnDeadline(); });
     Touch(*qp);
   }
   while (EnginePeer* peer = peer_timers_.PopDue(now)) {
@@ -335,13 +363,13 @@ void Engine::Touch(EngineQp& qp) {
 void Engine::SettleTouched() {
   for (EngineQp* qp : touched_) {
     qp->touched = false;
-    qp->Settle();
-    if (!Publish(*qp)) {
-      qp->Fail("its completion queue overflowed", QpEvent::kFatal);
-      context_.logger.Log(LogLevel::kError, qp->error());
-      Publish(*qp);
+    qp->Try([&] { Settle(*qp); });
+    const bool starved = qp->TakeShortage();
+    if (starved) [[unlikely]] {
+      rest_until_ = context_.now + kRestWithoutMemory;
+      qp->Try([&] { Flush(*qp->outputs.send_cq, completions_); });
     }
-    if (qp->IsWaiting() && !std::exchange(qp->waiting, true)) {
+    if ((starved || qp->IsWaiting()) && !std::exchange(qp->waiting, true)) {
       waiting_.push_back(qp);
     }
     scheduler_.Update(*qp);
@@ -356,25 +384,33 @@ void Engine::SettleTouched() {
   touched_.clear();
 }
 
+void Engine::Settle(EngineQp& qp) {
+  qp.Settle();
+  if (Publish(qp)) return;
+  qp.Fail("its completion queue overflowed", QpEvent::kFatal);
+  context_.logger.Log(LogLevel::kError, qp.error());
+  Publish(qp);
+}
+
 void Engine::SetTimer(EnginePeer& peer) {
-  if (peer.health.version() != peer.reported_version) ReportChanges(peer);
+  try {
+    if (peer.health.version() != peer.reported_version) ReportChanges(peer);
+  } catch (const std::bad_alloc&) {
+    // The events are lost.
+  }
   if (peer.prober_qp == nullptr) return;
   peer_timers_.FireBy(peer, peer.prober.NextRound(peer.delays.Timeout()));
 }
 
 // Returns false if a completion queue has overflowed.
 bool Engine::Publish(EngineQp& qp) {
-  const auto push = [](CompletionQueue* cq, std::vector<Completion>& batch) {
-    const bool taken = batch.empty() || cq->Push(batch);
-    batch.clear();
-    return taken;
-  };
   qp.TakeSendCompletions(completions_);
-  const bool sends_taken = push(qp.outputs.send_cq, completions_);
+  const bool sends_taken = Flush(*qp.outputs.send_cq, completions_);
   const bool receives_taken =
-      push(qp.outputs.receive_cq, qp.receive_completions());
-  if (const auto event = qp.TakeEvent(); event && qp.outputs.on_event) {
-    qp.outputs.on_event(*event);
+      Flush(*qp.outputs.receive_cq, qp.receive_completions());
+  if (std::optional<QpEvent>& event = qp.event()) {
+    if (qp.outputs.on_event) qp.outputs.on_event(*event);
+    event.reset();
   }
   return sends_taken && receives_taken;
 }

@@ -79,7 +79,8 @@ class Engine : private FrameSink {
   ~Engine() override;
 
   // One pass: receive, reply, run timers, send, complete. Returns whether any
-  // frame came or went.
+  // frame came or went. Running out of memory loses frames or fails a QP, and
+  // throws nothing.
   bool Turn();
   // Only sends and completes: for use after a post.
   bool Transmit();
@@ -129,6 +130,7 @@ class Engine : private FrameSink {
  private:
   void Send(std::span<wire::TxFrame> frames) override;
 
+  bool OnNoMemory();
   void PollLink();
   Instant NextBoardLook() const;
   void UpdateCarrier(EnginePeer& peer);
@@ -148,6 +150,7 @@ class Engine : private FrameSink {
   void Touch(EngineQp& qp);
   void SettleTouched();
   void SetTimer(EnginePeer& peer);
+  void Settle(EngineQp& qp);
   bool Publish(EngineQp& qp);
 
   const Options options_;
@@ -183,7 +186,8 @@ class Engine : private FrameSink {
   std::vector<EngineQp*> waiting_;
 
   const LinkState* link_state_ = nullptr;
-  PlaneSet carrier_;  // As the link had it when it gave its room.
+  PlaneSet carrier_;               // As the link had it when it gave its room.
+  Instant rest_until_ = kLongAgo;  // After running out of memory.
   uint64_t frames_sent_ = 0;
   uint64_t frames_at_poll_ = 0;
   uint32_t network_version_ = 0;

@@ -1,10 +1,13 @@
 // The engine: what a program does to its QPs and regions, and asks about them.
 
+#include <bit>
 #include <cerrno>
 #include <iterator>
+#include <new>
 #include <utility>
 
 #include "base/error.h"
+#include "base/make_room.h"
 #include "engine/engine.h"
 
 namespace mrc {
@@ -50,6 +53,16 @@ absl::StatusOr<Qp*> Engine::CreateQp(const QueueConfig& config,
     return Error(ENOMEM, "an engine has at most ", kMaxQps,
                  " QPs; destroy some, or configure more engines");
   }
+  // What a turn needs for each QP, so that it cannot run out of memory there.
+  const size_t most_qps = std::bit_ceil(qps_.size() + 1);
+  touched_.reserve(most_qps);
+  waiting_.reserve(most_qps);
+  qp_timers_.Reserve(most_qps);
+  peer_timers_.Reserve(most_qps);
+  peer_order_.reserve(most_qps);
+  completions_.reserve(2 * size_t{config.send_depth});
+  MakeRoom(qps_);
+
   // Numbers go round the whole block, so that late packets find no new QP.
   Qpn qpn;
   do {
@@ -108,17 +121,21 @@ absl::Status Engine::Connect(Qp& qp, const ConnectConfig& config) {
   }
 
   context_.now = options_.clock->Now();
-  sources_.insert(key.source);
+  // All that may run out of memory comes before any change that counts.
+  MakeRoom(sources_).insert(key.source);
+  const bool known = MakeRoom(peers_).contains(key);
+  std::unique_ptr<EnginePeer> fresh = known ? nullptr : NewPeer(key);
+  if (!known) Steer(*fresh);
+  link_.OnConnect(key.source, config.peer, config.peer_qpn, context_.now);
+  if (!known) options_.port_board->Add(key.address);
+
   std::unique_ptr<EnginePeer>& peer = peers_[key];
-  if (peer == nullptr) {
-    peer = NewPeer(key);
+  if (!known) {
+    peer = std::move(fresh);
     peer_order_.push_back(peer.get());
-    options_.port_board->Add(key.address);
-    Steer(*peer);
     UpdateCarrier(*peer);
     if (endpoint_.AnyPortDown()) endpoint_.SetCarrier(endpoint_.carrier());
   }
-  link_.OnConnect(key.source, config.peer, config.peer_qpn, context_.now);
   ++peer->qp_count;
   EntryOf(qp).peer = peer.get();
   qp.Connect(*peer, config);
@@ -151,7 +168,11 @@ void Engine::Reset(Qp& qp) {
     scheduler_.Update(peer);
     return;
   }
-  Merge(peer.health.Report().planes, retired_planes_);
+  try {
+    Merge(peer.health.Report().planes, retired_planes_);
+  } catch (const std::bad_alloc&) {
+    // Its traffic drops out of the totals.
+  }
   peer_timers_.Cancel(peer);
   std::erase(peer_order_, &peer);
   const PeerKey key = peer.key;

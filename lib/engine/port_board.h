@@ -11,6 +11,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "base/address.h"
 #include "base/ids.h"
+#include "base/make_room.h"
 #include "base/time.h"
 
 namespace mrc {
@@ -29,7 +30,7 @@ class PortBoard {
   // removed.
   void Add(const IpAddress& peer) {
     const std::lock_guard lock(mutex_);
-    ++peers_[peer].users;
+    ++MakeRoom(peers_)[peer].users;
   }
   void Remove(const IpAddress& peer) {
     const std::lock_guard lock(mutex_);

@@ -44,7 +44,8 @@ class Scheduler {
       EnginePeer& peer = peers_.Pop();
       EngineQp& qp = peer.ready_qps.Pop();
       const bool yields = !peer.ready_qps.empty() || !peers_.empty();
-      const int sent = qp.HasPacketToSend() ? qp.Send(budget, yields) : 0;
+      int sent = 0;
+      if (qp.HasPacketToSend()) qp.Try([&] { sent = qp.Send(budget, yields); });
       budget -= sent;
       served(qp);
       Update(qp);

@@ -24,6 +24,9 @@ class TimerHeap {
  public:
   Instant next() const { return heap_.empty() ? kNever : heap_[0]->timer.due; }
 
+  // So that FireBy does not allocate.
+  void Reserve(size_t objects) { heap_.reserve(objects); }
+
   void FireBy(T& object, Instant due) {
     if (due >= object.timer.due) return;
     if (object.timer.due == kNever) {

@@ -6,8 +6,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <deque>
+#include <new>
 
 #include "absl/container/flat_hash_set.h"
+#include "base/make_room.h"
 
 namespace mrc {
 
@@ -24,11 +26,15 @@ class KeyAllocator {
   // Takes `candidate`, which should be unguessable, unless it must not be used.
   bool Take(uint32_t candidate) {
     return candidate != 0 && candidate != kMailboxKey &&
-           taken_.insert(candidate).second;
+           MakeRoom(taken_).insert(candidate).second;
   }
 
   void Release(uint32_t key) {
-    released_.push_back(key);
+    try {
+      released_.push_back(key);
+    } catch (const std::bad_alloc&) {
+      return;  // The key stays taken.
+    }
     if (released_.size() <= kQuarantine) return;
     taken_.erase(released_.front());
     released_.pop_front();

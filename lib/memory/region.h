@@ -8,6 +8,7 @@
 #include <cstdint>
 
 #include "absl/container/flat_hash_map.h"
+#include "base/make_room.h"
 
 namespace mrc {
 
@@ -66,7 +67,7 @@ class RegionTable {
  public:
   void Add(uint32_t key, const Region& region) {
     last_ = nullptr;
-    regions_[key] = region;
+    MakeRoom(regions_)[key] = region;
   }
   void Remove(uint32_t key) {
     last_ = nullptr;

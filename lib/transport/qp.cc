@@ -34,14 +34,16 @@ Qp::Qp(TransportContext& context, Qpn qpn, const QueueConfig& config,
     : context_(context),
       qpn_(qpn),
       config_(config),
-      handshake_(context, qpn, generation) {
+      handshake_(context, qpn, generation),
+      sends_(config),
+      receives_(config.receive_depth) {
   Reset();
 }
 
 void Qp::Connect(Peer& peer, const ConnectConfig& config) {
   connection_.emplace(
       Connection{context_, peer, counters_, qpn_, config_, config});
-  responder_.emplace(*connection_, *receives_);
+  responder_.emplace(*connection_, receives_);
   state_ = QpState::kConnected;
   handshake_.Start(*connection_);
 }
@@ -50,7 +52,7 @@ void Qp::StartSending(const SendConfig& config) {
   if (requester_) {
     requester_->SetRetryPolicy(config.retry);
   } else {
-    requester_.emplace(*connection_, config, *sends_, handshake_);
+    requester_.emplace(*connection_, config, sends_, handshake_);
   }
   state_ = QpState::kSending;
 }
@@ -63,8 +65,8 @@ void Qp::Reset() {
   requester_.reset();
   responder_.reset();
   connection_.reset();
-  sends_.emplace(config_);
-  receives_.emplace(config_.receive_depth);
+  sends_.Clear();
+  receives_.Clear();
   event_.reset();
   error_.clear();
   seeks_first_psn_ = false;
@@ -72,10 +74,21 @@ void Qp::Reset() {
   if (config_.layer != nullptr) config_.layer->Start(*this);
 }
 
-void Qp::Fail(const std::string& cause, std::optional<QpEvent> event) {
+void Qp::Fail(absl::string_view cause, std::optional<QpEvent> event) {
   if (state_ == QpState::kError) return;
   state_ = QpState::kError;
   event_ = event;
+  Describe(cause);
+
+  NotePsns();
+  requester_.reset();
+  // After a failure of its own the responder stays, to tell the requester.
+  if (!event) responder_.reset();
+  if (responder_) responder_->DropHeld();
+  sends_.FlushOpen();
+}
+
+void Qp::Describe(absl::string_view cause) try {
   error_ = absl::StrFormat("QP %#x", qpn_.value());
   if (connection_) {
     absl::StrAppendFormat(&error_, " to peer %s (QP %#x)",
@@ -83,14 +96,8 @@ void Qp::Fail(const std::string& cause, std::optional<QpEvent> event) {
                           connection_->config.peer_qpn.value());
   }
   absl::StrAppend(&error_, ": ", cause);
-
-  NotePsns();
-  requester_.reset();
-  // After a failure of its own the responder stays, to tell the requester.
-  if (!event) responder_.reset();
-  if (responder_) responder_->DropHeld();
-  sends_->FlushOpen();
-  FlushReceives();
+} catch (const std::bad_alloc&) {
+  error_ = "out of memory";  // Short enough to need none.
 }
 
 void Qp::NotePsns() {
@@ -99,7 +106,7 @@ void Qp::NotePsns() {
 }
 
 void Qp::FlushReceives() {
-  while (receives_->Complete({.qpn = qpn_, .status = WorkStatus::kFlushed})) {
+  while (receives_.Complete({.qpn = qpn_, .status = WorkStatus::kFlushed})) {
   }
 }
 
@@ -110,15 +117,15 @@ PostResult Qp::PostSend(const SendRequest& request) {
 }
 
 PostResult Qp::Enqueue(const SendRequest& request) {
-  const PostResult result = sends_->Post(request);
-  if (state_ == QpState::kError) sends_->FlushOpen();
+  const PostResult result = sends_.Post(request);
+  if (state_ == QpState::kError) sends_.FlushOpen();
   return result;
 }
 
 PostResult Qp::PostReceive(const ReceiveRequest& request) {
   if (state_ == QpState::kReset) return PostResult::kWrongState;
   if (config_.layer != nullptr) return config_.layer->PostReceive(request);
-  const PostResult result = receives_->Post(request.id);
+  const PostResult result = receives_.Post(request.id);
   if (state_ == QpState::kError) FlushReceives();
   return result;
 }
@@ -237,7 +244,7 @@ void Qp::OnSack(const wire::Packet& packet) {
     if (!requester_->OnSack(packet, probe)) return;
   } else if (!requester_ && seeks_first_psn_) {
     requester_.emplace(*connection_, SendConfig{.first_psn = sack.cack_psn + 1},
-                       *sends_, handshake_);
+                       sends_, handshake_);
   }
   if (path && sack.mark == wire::PathMark::kSkipOnce) {
     peer.health.OnCongested(*path);
@@ -267,8 +274,8 @@ void Qp::Settle() {
   if (const Delivery::Fault* fault = responder_->fault()) {
     Fail(fault->cause, EventFor(fault->syndrome));
   } else if (requester_ && requester_->failure()) {
-    const Requester::Failure failure = *requester_->failure();
-    sends_->Finish(failure.status);
+    const Requester::Failure& failure = *requester_->failure();
+    sends_.Finish(failure.status);
     Fail(failure.cause);
   } else {
     return;
@@ -277,14 +284,15 @@ void Qp::Settle() {
 }
 
 void Qp::TakeSendCompletions(std::vector<Completion>& out) {
-  sends_->Retire(qpn_, context_.externals_released, out);
+  if (state_ == QpState::kError) FlushReceives();
+  sends_.Retire(qpn_, context_.externals_released, out);
   if (config_.layer == nullptr) return;
-  config_.layer->Settle(out, receives_->completed());
+  config_.layer->Settle(out, receives_.completed());
   if (requester_) requester_->Settle();
 }
 
 bool Qp::IsWaiting() const {
-  return sends_->AwaitsRelease() ||
+  return sends_.AwaitsRelease() ||
          (requester_ && requester_->AwaitsPayload()) ||
          (state_ != QpState::kError && responder_ &&
           responder_->AwaitsPlacer());

@@ -3,6 +3,7 @@
 #ifndef MRC_TRANSPORT_QP_H_
 #define MRC_TRANSPORT_QP_H_
 
+#include <new>
 #include <optional>
 #include <string>
 #include <vector>
@@ -33,7 +34,7 @@ class Qp {
   void StartSending(const SendConfig& config);
   void Reset();
   // Flushes all work. Does nothing in the error state.
-  void Fail(const std::string& cause, std::optional<QpEvent> event = {});
+  void Fail(absl::string_view cause, std::optional<QpEvent> event = {});
 
   PostResult PostSend(const SendRequest& request);
   PostResult PostReceive(const ReceiveRequest& request);
@@ -64,19 +65,32 @@ class Qp {
   void SendProbe(PathId path) const { connection_->SendProbe(path); }
   Instant deadline() const;
   void OnDeadline();
+  // Runs `step`, one of the calls above. If that runs out of memory, what it
+  // has half done is unknown, so the QP fails.
+  template <typename Step>
+  void Try(const Step& step) {
+    try {
+      step();
+    } catch (const std::bad_alloc&) {
+      short_of_memory_ = true;
+      Fail("the process ran out of memory", QpEvent::kFatal);
+    }
+  }
+  // Whether Settle must be called again, for completions that had no room.
+  bool TakeShortage() { return std::exchange(short_of_memory_, false); }
 
   // Results, for the engine to pass on.
   void TakeSendCompletions(std::vector<Completion>& out);
   std::vector<Completion>& receive_completions() {
-    return receives_->completed();
+    return receives_.completed();
   }
-  std::optional<QpEvent> TakeEvent() { return std::exchange(event_, {}); }
+  std::optional<QpEvent>& event() { return event_; }
 
   // For the upper layer.
   const TransportContext& context() const { return context_; }
   // Requires CanSend(), or the error state.
   PostResult Enqueue(const SendRequest& request);
-  uint32_t requests_held() const { return sends_->held(); }
+  uint32_t requests_held() const { return sends_.held(); }
   // In RTR the program has not given a first PSN. The QP then probes for the
   // one that the peer expects, and can send once it has the answer.
   bool CanSend();
@@ -90,6 +104,7 @@ class Qp {
   bool TakesReplies() const { return requester_ && requester_->introduced(); }
   void OnSack(const wire::Packet& packet);
   void FlushReceives();
+  void Describe(absl::string_view cause);
   bool IsConnectedTo(const IpAddress& address, Qpn qpn) const;
   void NotePsns();
 
@@ -99,6 +114,7 @@ class Qp {
   QpState state_ = QpState::kReset;
   bool writes_allowed_ = true;
   bool seeks_first_psn_ = false;
+  bool short_of_memory_ = false;
   std::optional<QpEvent> event_;
   std::string error_;
   QpCounters counters_;
@@ -107,9 +123,8 @@ class Qp {
   Psn next_sent_;
   Psn next_received_;
 
-  // Always there; optional only so that Reset can make them anew.
-  std::optional<SendQueue> sends_;
-  std::optional<ReceiveQueue> receives_;
+  SendQueue sends_;
+  ReceiveQueue receives_;
   std::optional<Connection> connection_;
   std::optional<Responder> responder_;
   std::optional<Requester> requester_;

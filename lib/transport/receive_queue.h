@@ -31,6 +31,11 @@ class ReceiveQueue {
     return true;
   }
 
+  void Clear() {
+    size_ = 0;
+    completed_.clear();
+  }
+
   // For the engine to take, and clear.
   std::vector<Completion>& completed() { return completed_; }
 

@@ -93,6 +93,8 @@ class SendQueue {
   // Gives first_open() its outcome; or flushes all that are open.
   void Finish(WorkStatus status) { (*this)[first_open_++].status = status; }
   void FlushOpen() { first_open_ = end_; }
+  // Forgets every request.
+  void Clear() { first_held_ = first_open_ = end_ = immediates_posted_ = 0; }
 
   // Frees finished requests whose buffers the link has released, in order, and
   // appends their completions.

@@ -47,7 +47,8 @@ void RcLayer::SetRnr(uint8_t rnr_retry, uint8_t min_rnr_timer) {
 
 void RcLayer::Start(Qp& qp) {
   qp_ = &qp;
-  receiver_.emplace(qp.context(), queues_, max_receive_sges_, first_);
+  if (!receiver_) receiver_.emplace(qp.context(), queues_, max_receive_sges_);
+  receiver_->Restart(first_);
   credit_ = RcCredit(first_);
   reply_wait_ = {};
   waiting_.reset();

@@ -26,17 +26,23 @@ constexpr Refusal kOverrun{
 }  // namespace
 
 RcReceiver::RcReceiver(const TransportContext& context,
-                       const QueueConfig& queues, uint32_t max_sges,
-                       ReceiveNumber first)
+                       const QueueConfig& queues, uint32_t max_sges)
     : regions_(context.regions),
       guard_(context.guard),
       domain_(queues.domain),
       depth_(static_cast<int32_t>(queues.receive_depth)),
       max_sges_(max_sges),
       receives_(std::bit_ceil(queues.receive_depth)),
-      sges_(receives_.size() * max_sges),
-      posted_(first),
-      completed_(first) {}
+      sges_(receives_.size() * max_sges) {}
+
+void RcReceiver::Restart(ReceiveNumber first) {
+  posted_ = completed_ = first;
+  early_.clear();
+  completions_.clear();
+  demand_ = {};
+  answered_ = {};
+  told_.reset();
+}
 
 PostResult RcReceiver::Post(const ReceiveRequest& request) {
   if (request.buffers.size() > max_sges_) return PostResult::kTooManySges;

@@ -26,7 +26,10 @@ class RcReceiver {
 
   // Of `queues`, it uses the domain and the receive depth.
   RcReceiver(const TransportContext& context, const QueueConfig& queues,
-             uint32_t max_sges, ReceiveNumber first);
+             uint32_t max_sges);
+
+  // Forgets every receive, and numbers the next `first`.
+  void Restart(ReceiveNumber first);
 
   PostResult Post(const ReceiveRequest& request);
   bool empty() const { return posted_ == completed_; }

@@ -11,6 +11,7 @@ test(
     'limits_test.cc',
     'lost_memory_test.cc',
     'modify_test.cc',
+    'no_memory_test.cc',
     'objects_test.cc',
     'post_test.cc',
     'processes_test.cc',
