@@ -1,6 +1,7 @@
 #include "link/local_receiver.h"
 
 #include <algorithm>
+#include <bit>
 #include <cerrno>
 #include <optional>
 #include <utility>
@@ -45,24 +46,24 @@ bool LocalReceiver::HasWork() {
 }
 
 void LocalReceiver::AcceptRings() {
-  letter_waiting_ = false;
+  letter_waiting_ = true;  // Should memory run out.
   while (const std::optional<Mailbox::Letter> letter = mailbox_.Peek()) {
     absl::StatusOr<RingReader> ring =
         letter->file.valid()
             ? RingReader::Map(letter->file)
             : Error(EMFILE, "too many open files; raise ulimit -n");
     if (ring.ok()) {
+      unreleased_.reserve(std::bit_ceil(channels_.size() + 1));
       channels_.push_back({*std::move(ring), letter->sender});
-      unreleased_.reserve(channels_.capacity());
     } else {
       logger_.Log(LogLevel::kError, "cannot receive from host ",
                   letter->sender.host, ": ", ring.status().message());
-      letter_waiting_ = ErrnoOf(ring.status()) != EPROTO;
-      if (letter_waiting_) return;
+      if (ErrnoOf(ring.status()) != EPROTO) return;
       ++bad_rings_;
     }
     mailbox_.Pop();
   }
+  letter_waiting_ = false;
 }
 
 bool LocalReceiver::IsFinished(Channel& channel) {

@@ -4,6 +4,7 @@
 #include <bit>
 #include <utility>
 
+#include "base/make_room.h"
 #include "fabric/address_plan.h"
 #include "link/link.h"
 
@@ -76,8 +77,9 @@ LocalSender::Channel& LocalSender::FindOrAdd(int host, int engine) {
   if (const auto found = channels_.find(key); found != channels_.end()) {
     return *found->second;
   }
-  Channel& channel =
-      *channels_.emplace(key, std::make_unique<Channel>()).first->second;
+  Channel& channel = *MakeRoom(channels_)
+                          .emplace(key, std::make_unique<Channel>())
+                          .first->second;
   channel.host = host;
   channel.engine = engine;
   // It grows only in a sweep, so that a peer that comes and goes costs little.
@@ -135,9 +137,9 @@ void LocalSender::Connect(Channel& channel, uint32_t generation, Instant now) {
 }
 
 void LocalSender::Offer(Channel& channel, Instant now) {
+  next_retry_ = std::min(next_retry_, now + kOfferRetry);
   switch (mailbox_.Post(channel.host, channel.engine, channel.unsent_file)) {
     case Mailbox::Delivery::kTryAgain:
-      next_retry_ = std::min(next_retry_, now + kOfferRetry);
       return;
     case Mailbox::Delivery::kNobodyThere:
       channel.ring.reset();
