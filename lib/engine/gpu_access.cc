@@ -18,16 +18,6 @@ constexpr uint32_t kScratchBytes = 4096;
 
 static_assert(cuda::kCrcThreads * cuda::kCrcSlice >= wire::kMaxMtu);
 
-// Or a cudaMemset, or a cudaMemcpy from pageable memory, could return before
-// its bytes are there for us to send.
-void MakeCopiesSynchronous(const cuda::Pointer& pointer) {
-  if (pointer.context == nullptr) return;  // Such memory has no attribute.
-  const cuda::Scope scope(pointer.driver, pointer.context);
-  const unsigned on = 1;
-  pointer.driver.cuPointerSetAttribute(&on, cuda::kPointerSyncMemops,
-                                       pointer.address);
-}
-
 }  // namespace
 
 GpuAccess::GpuAccess(std::span<const std::unique_ptr<Worker>> workers,

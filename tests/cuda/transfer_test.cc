@@ -72,6 +72,25 @@ TEST_F(GpuTransfer, SendsWhatABufferHoldsWhenItIsPosted) {
   }
 }
 
+// cuMemcpy from pageable memory may return before the GPU has the bytes.
+TEST_F(GpuTransfer, SendsWhatACopyThatHasReturnedPutThere) {
+  using Kind = GpuBuffer::Kind;
+  if (Cuda().cuCtxSetFlags == nullptr) GTEST_SKIP() << "needs CUDA 12.1";
+  Open();
+  for (const Kind kind : {Kind::kDevice, Kind::kMapped, Kind::kPool}) {
+    const GpuRegion source(*host_a_, 2 * kMiB, 0, kind);
+    for (int round = 0; round < 20; ++round) {
+      const Bytes data = Noise(60000, round);
+      const cuda::Scope scope = OnGpu();
+      Must(Cuda().cuMemcpy(source.address(), cuda::AddressOf(data.data()),
+                           data.size()));
+      Transfer({source.Slice(0, data.size())}, a_->peer);
+      ASSERT_TRUE(std::equal(data.begin(), data.end(), b_->memory.data()))
+          << round;
+    }
+  }
+}
+
 class GpuContexts : public GpuTransfer,
                     public testing::WithParamInterface<const char*> {
  protected:

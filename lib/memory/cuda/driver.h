@@ -65,6 +65,8 @@ struct PhysicalProperties {
   X(kPointerRangeStart, CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, 11) \
   X(kPointerRangeSize, CU_POINTER_ATTRIBUTE_RANGE_SIZE, 12) \
   X(kPointerMapped, CU_POINTER_ATTRIBUTE_MAPPED, 13) \
+  X(kPointerPool, CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE, 17) \
+  X(kContextSyncMemops, CU_CTX_SYNC_MEMOPS, 0x80) \
   X(kMemoryTypeHost, CU_MEMORYTYPE_HOST, 1) \
   X(kMemoryTypeDevice, CU_MEMORYTYPE_DEVICE, 2) \
   X(kLocationDevice, CU_MEM_LOCATION_TYPE_DEVICE, 1) \
@@ -95,6 +97,9 @@ struct PhysicalProperties {
   X(cuDeviceGetByPCIBusId, , 4010, (int*, const char*)) \
   X(cuDevicePrimaryCtxRetain, , 7000, (ContextHandle*, int)) \
   X(cuDevicePrimaryCtxRelease, _v2, 11000, (int)) \
+  X(cuDevicePrimaryCtxGetState, , 7000, (int, unsigned*, int*)) \
+  X(cuCtxGetCurrent, , 4000, (ContextHandle*)) \
+  X(cuCtxGetFlags, , 7000, (unsigned*)) \
   X(cuCtxCreate, _v2, 3020, (ContextHandle*, unsigned, int)) \
   X(cuCtxDestroy, _v2, 4000, (ContextHandle)) \
   X(cuCtxPushCurrent, _v2, 4000, (ContextHandle)) \
@@ -137,6 +142,7 @@ struct PhysicalProperties {
   X(cuMemAllocAsync, , 11020, (DevicePtr*, size_t, StreamHandle)) \
   X(cuMemGetHandleForAddressRange, , 11070, \
     (void*, DevicePtr, size_t, int, uint64_t)) \
+  X(cuCtxSetFlags, , 12010, (unsigned)) \
   X(cuMemcpyBatchAsync, _v2, 13000, (DevicePtr*, DevicePtr*, size_t*, size_t, \
     CopyAttributes*, size_t*, size_t, StreamHandle))
 // clang-format on

@@ -47,10 +47,30 @@ bool SharesManagedMemory(const Driver& driver, int ordinal) {
   return concurrent != 0;
 }
 
+// Drivers before CUDA 11.2 refuse the attribute, and have no pools.
+bool IsFromPool(const Pointer& pointer) {
+  int name = kPointerPool;
+  void* pool = nullptr;
+  void* value = &pool;
+  pointer.driver.cuPointerGetAttributes(1, &name, &value, pointer.address);
+  return pool != nullptr;
+}
+
+// Setting the flag again and again can deadlock the driver.
+void MakeCurrentContextSynchronous(const Driver& driver) {
+  unsigned flags = 0;
+  if (driver.cuCtxGetFlags(&flags) == kSuccess &&
+      (flags & kContextSyncMemops) == 0) {
+    driver.cuCtxSetFlags(flags | kContextSyncMemops);
+  }
+}
+
 // A reserved range may have holes, parts on other GPUs, and parts that its own
 // GPU may not read or write.
 absl::Status CheckParts(Pointer& pointer, size_t size) {
   const Location gpu{kLocationDevice, pointer.ordinal};
+  // Its GPU can always use a pool's memory, though cuMemGetAccess says not.
+  const bool pooled = IsFromPool(pointer);
   for (DevicePtr at = pointer.address; at < pointer.address + size;
        at = (at / kGranule + 1) * kGranule) {
     const Attributes part = AttributesOf(pointer.driver, at);
@@ -59,9 +79,9 @@ absl::Status CheckParts(Pointer& pointer, size_t size) {
                    gpu.ordinal, " at 0x", absl::Hex(at),
                    "; register only what is mapped");
     }
-    // The call is not meant for a pool's memory, which its GPU can always use.
     uint64_t access = 0;
-    if (pointer.driver.cuMemGetAccess(&access, &gpu, at) != kSuccess) continue;
+    if (pooled || pointer.driver.cuMemGetAccess(&access, &gpu, at) != kSuccess)
+      continue;
     if (access == kAccessNone) {
       return Error(EFAULT, "GPU ", gpu.ordinal, " has no access to 0x",
                    absl::Hex(at), "; grant it with cuMemSetAccess");
@@ -99,6 +119,38 @@ absl::StatusOr<std::optional<Pointer>> FindPointer(DevicePtr address,
     }
   }
   return pointer;
+}
+
+void MakeCopiesSynchronous(const Pointer& pointer) {
+  const Driver& driver = pointer.driver;
+  if (pointer.context != nullptr) {
+    const Scope scope(driver, pointer.context);
+    const unsigned on = 1;
+    driver.cuPointerSetAttribute(&on, kPointerSyncMemops, pointer.address);
+    return;
+  }
+  // Such memory has no attribute, so it is the contexts that may fill it: the
+  // caller's, and its GPU's primary one.
+  if (driver.cuCtxSetFlags == nullptr) return;
+  const RelaxedCapture relaxed(driver);
+  ContextHandle context = nullptr;
+  if (driver.cuCtxGetCurrent(&context) == kSuccess && context != nullptr) {
+    MakeCurrentContextSynchronous(driver);
+  }
+  int device = 0;
+  unsigned flags = 0;
+  int active = 0;
+  if (driver.cuDeviceGet(&device, pointer.ordinal) != kSuccess ||
+      driver.cuDevicePrimaryCtxGetState(device, &flags, &active) != kSuccess ||
+      active == 0 ||
+      driver.cuDevicePrimaryCtxRetain(&context, device) != kSuccess) {
+    return;
+  }
+  {
+    const Scope scope(driver, context);
+    MakeCurrentContextSynchronous(driver);
+  }
+  driver.cuDevicePrimaryCtxRelease(device);
 }
 
 }  // namespace mrc::cuda

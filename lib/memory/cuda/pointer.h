@@ -25,6 +25,10 @@ struct Pointer {
 absl::StatusOr<std::optional<Pointer>> FindPointer(DevicePtr address,
                                                    size_t size);
 
+// Or a cudaMemset, or a cudaMemcpy from pageable memory, could return before
+// its bytes are there for us to send.
+void MakeCopiesSynchronous(const Pointer& pointer);
+
 }  // namespace mrc::cuda
 
 #endif  // MRC_MEMORY_CUDA_POINTER_H_

@@ -107,6 +107,9 @@ Result Describe(const Allocation& memory, DevicePtr address, int attribute,
       return Give(out, memory.address);
     case kPointerRangeSize:
       return Give(out, memory.size);
+    case kPointerPool:
+      return Give<const void*>(out,
+                               memory.kind == Kind::kPool ? &memory : nullptr);
     case kPointerMapped:
       return Give(out, address - memory.address < memory.mapped);
     default:
@@ -171,6 +174,28 @@ Result cuDevicePrimaryCtxRelease_v2(int /*device*/) {
   return kSuccess;
 }
 
+Result cuDevicePrimaryCtxGetState(int device, unsigned* flags, int* active) {
+  const Machine::Lock lock(Machine::Get().mutex);
+  *flags = Machine::Get().primaries.at(device).flags;
+  return Give(active, 1);
+}
+
+Result cuCtxGetCurrent(ContextHandle* context) {
+  return Give<void*>(context,
+                     context_stack.empty() ? nullptr : context_stack.back());
+}
+
+Result cuCtxGetFlags(unsigned* flags) {
+  return Give(flags, Call().context->flags);
+}
+
+Result cuCtxSetFlags(unsigned flags) {
+  const Call call;
+  Rule(call.context->flags != flags,
+       "setting the same flags again can deadlock");
+  return Give(&call.context->flags, flags);
+}
+
 Result cuCtxCreate_v2(ContextHandle* context, unsigned /*flags*/, int device) {
   Rule(capture_mode == kCaptureRelaxed,
        "making a context could spoil another thread's graph capture");
@@ -226,10 +251,11 @@ Result cuPointerGetAttributes(unsigned count, int* attributes, void** values,
 Result cuPointerSetAttribute(const void* /*value*/, int attribute,
                              DevicePtr address) {
   const Call call;
-  const Allocation* memory = call.machine.Find(address);
+  Allocation* memory = call.machine.Find(address);
   if (attribute != kPointerSyncMemops || memory == nullptr)
     return kInvalidValue;
-  return memory->has_context() ? kSuccess : kNotSupported;
+  return memory->has_context() ? Give(&memory->sync_memops, true)
+                               : kNotSupported;
 }
 
 Result cuMemAlloc_v2(DevicePtr* address, size_t size) {
@@ -286,6 +312,19 @@ Result cuMemcpy(DevicePtr to, DevicePtr from, size_t size) {
                : call.machine.Reach(*call.context, address, size);
   };
   if (reach(to) == nullptr || reach(from) == nullptr) return kInvalidValue;
+  const Allocation* target = call.machine.Find(to);
+  if (call.machine.Find(from) == nullptr && target != nullptr &&
+      target->on_device() && !target->sync_memops &&
+      (call.context->flags & kContextSyncMemops) == 0) {
+    // It returns once the bytes are staged.
+    Machine::Queue(
+        call.context->default_stream,
+        [at = reach(to), bytes = std::vector(reach(from), reach(from) + size)] {
+          std::memcpy(at, bytes.data(), bytes.size());
+          return true;
+        });
+    return kSuccess;
+  }
   std::memcpy(reach(to), reach(from), size);
   return kSuccess;
 }

@@ -26,6 +26,7 @@ struct StreamObject {
 struct ContextObject {
   int device = 0;
   bool locked = false;
+  unsigned flags = 0;
   StreamObject default_stream{this};
 };
 
@@ -67,6 +68,7 @@ struct Allocation {
   // What the GPU sees at `address`, and the file that holds it.
   uint8_t* bytes = nullptr;
   int file = -1;
+  bool sync_memops = false;
   std::vector<int> access{};  // To each granule that cuMemMap has mapped.
 };
 

@@ -68,6 +68,14 @@ Result cuMemSetAccess(DevicePtr address, size_t size, const AccessGrant* grants,
 
 Result cuMemGetAccess(uint64_t* access, const Location* location,
                       DevicePtr address) {
+  {
+    const test::Machine::Lock lock(test::Machine::Get().mutex);
+    const test::Allocation* memory = test::Machine::Get().Find(address);
+    if (memory != nullptr && memory->kind == test::Allocation::Kind::kPool) {
+      *access = kAccessNone;  // As driver 580 answers.
+      return kSuccess;
+    }
+  }
   return InReserved(address, [&](test::Allocation& range, size_t granule) {
     if (granule >= range.access.size()) return false;
     *access = location->ordinal == range.context->device ? range.access[granule]
