@@ -46,6 +46,11 @@ struct mrc_ext_device_info {
 int mrc_ext_query_device(struct mrc_context* context,
                          struct mrc_ext_device_info* info);
 
+/* Gives a listed device that many engines, as MRC_ENGINES would, until it is
+ * next listed. A device that is open keeps its own until it closes. Returns 0,
+ * or -1 with errno set. */
+int mrc_ext_set_engines(struct ibv_device* device, uint32_t engines);
+
 struct mrc_ext_counter {
   const char* name; /* Valid for as long as the library is loaded. */
   uint64_t value;

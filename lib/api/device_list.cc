@@ -154,6 +154,11 @@ uint64_t DeviceGuid(ibv_device& device) {
   return kLocallyAdministered | hash >> 8;
 }
 
+void SetEngines(ibv_device& device, int engines) {
+  const std::lock_guard lock(TheList().mutex);
+  static_cast<Entry&>(device).config.engines = engines;
+}
+
 absl::StatusOr<DeviceLease> LeaseDevice(ibv_device& device) {
   auto& entry = static_cast<Entry&>(device);
   std::unique_lock lock(TheList().mutex);

@@ -27,6 +27,9 @@ bool IsListed(const ibv_device& device);
 // In host byte order. Follows from the name and the configured address.
 uint64_t DeviceGuid(ibv_device& device);
 
+// For its next opening, unless it is listed again first.
+void SetEngines(ibv_device& device, int engines);
+
 // Closes the device when its last lease ends.
 struct EndLease {
   void operator()(Device* device) const;

@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <vector>
 
+#include "api/device_list.h"
 #include "api/entry_point.h"
 #include "api/objects.h"
 #include "mrc_ext.h"
@@ -84,6 +85,17 @@ int mrc_ext_qp_error(mrc_qp* qp, char* text, size_t size) {
       return Error(EINVAL, "text is NULL, but size is not 0");
     }
     return std::snprintf(text, size, "%s", qp->device_qp().error().c_str());
+  });
+}
+
+int mrc_ext_set_engines(ibv_device* device, uint32_t engines) {
+  return MinusOneOnFailure(__func__, {{"device", device}}, [&] {
+    if (!IsListed(*device)) return Error(EINVAL, "the device is not libmrc's");
+    if (engines < 1 || engines > kMaxEngines) {
+      return Error(EINVAL, "a device has 1 to ", kMaxEngines, " engines");
+    }
+    SetEngines(*device, static_cast<int>(engines));
+    return absl::OkStatus();
   });
 }
 

@@ -6,12 +6,10 @@
 #include <bit>
 #include <climits>
 #include <cstdlib>
-#include <optional>
 #include <span>
 #include <utility>
 
 #include "absl/strings/str_join.h"
-#include "control/variable.h"
 #include "nccl/dpdk_claim.h"
 #include "nccl/flag_protocols.h"
 #include "nccl/log.h"
@@ -79,6 +77,9 @@ absl::StatusOr<SharedDevice> Open(ibv_device* listed, const Settings& settings,
   auto device = std::make_shared<Device>();
   device->claim = std::move(claim);
   device->name = listed->name;
+  if (settings.engines && mrc_ext_set_engines(listed, *settings.engines) != 0) {
+    return LastError();
+  }
   device->verbs.reset(MRC_VERBS(ibv_open_device)(listed));
   if (device->verbs == nullptr) return LastError();
   device->context.reset(mrc_create_context(device->verbs.get(), nullptr));
@@ -146,13 +147,6 @@ absl::StatusOr<std::vector<SharedDevice>> OpenDpdk(
   return devices;
 }
 
-Owned<ibv_device*> ListDevices(const Settings& settings, int& count) {
-  std::optional<ScopedVariable> engines;
-  if (settings.engines > 1)
-    engines.emplace("MRC_ENGINES", absl::StrCat(*settings.engines));
-  return Owned<ibv_device*>(MRC_VERBS(ibv_get_device_list)(&count));
-}
-
 absl::StatusOr<std::unique_ptr<Region>> Adopt(SharedDevice device, ibv_mr* mr) {
   if (mr == nullptr) return LastError();
   return std::make_unique<Region>(Region{std::move(device), Owned<ibv_mr>(mr)});
@@ -172,7 +166,7 @@ absl::StatusOr<std::vector<SharedDevice>> OpenDevices(
         "taking only host memory, despite NCCL_MRC_CUDA=1: ", status.message());
   }
   int count = 0;
-  const Owned<ibv_device*> list = ListDevices(settings, count);
+  const Owned<ibv_device*> list(MRC_VERBS(ibv_get_device_list)(&count));
   if (list == nullptr) return LastError();
 
   const std::span all(list.get(), count);

@@ -7,6 +7,7 @@ source "$(dirname "$0")/ranks.sh"
 
 expect_output '^ncclNetPlugin_v11 ncclNetPlugin_v12 ncclNetPlugin_v8$' \
   bash -c "nm -Dj --defined-only '$2' | grep -v asan | xargs"
+! nm -Du "$2" | grep -E ' (set|unset|put)env' || fail 'it changes the environment'
 
 faults=all:loss=1%,all:dup=1%,all:corrupt=0.2%,plane3:blackhole,plane5:delay=200us
 faults+=,plane1:mtu=1500,plane6:flap=5ms,plane7:trim=5%
