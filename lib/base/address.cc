@@ -11,6 +11,17 @@ std::optional<IpAddress> IpAddress::Parse(const std::string& text) {
   return std::nullopt;
 }
 
+bool IpAddress::SharesPrefix(const IpAddress& other, int bits) const {
+  if (is_v4() != other.is_v4()) return false;
+  if (is_v4()) bits += 8 * kV4Prefix.size();
+  for (size_t i = 0; i < bytes.size() && bits > 0; ++i, bits -= 8) {
+    if ((bytes[i] ^ other.bytes[i]) >> (bits < 8 ? 8 - bits : 0) != 0) {
+      return false;
+    }
+  }
+  return true;
+}
+
 std::string IpAddress::ToString() const {
   char text[INET6_ADDRSTRLEN];
   return is_v4() ? inet_ntop(AF_INET, v4_bytes(), text, sizeof text)

@@ -35,7 +35,16 @@ struct IpAddress {
   bool is_v4() const {
     return std::memcmp(bytes.data(), kV4Prefix.data(), kV4Prefix.size()) == 0;
   }
+  bool is_ipv6_link_local() const {
+    return bytes[0] == 0xFE && (bytes[1] & 0xC0) == 0x80;
+  }
   const uint8_t* v4_bytes() const { return bytes.data() + kV4Prefix.size(); }
+  // Any address has version 0.
+  bool HasVersion(int ip_version) const {
+    return ip_version != (is_v4() ? 6 : 4);
+  }
+  // Whether `other` is of the same version, and starts with the same `bits`.
+  bool SharesPrefix(const IpAddress& other, int bits) const;
   std::string ToString() const;
 
   friend bool operator==(const IpAddress& a, const IpAddress& b) {

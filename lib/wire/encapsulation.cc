@@ -3,7 +3,6 @@
 namespace mrc::wire {
 namespace {
 
-constexpr uint8_t kHopLimit = 64;
 constexpr uint16_t kDontFragment = 0x4000;
 
 }  // namespace

@@ -21,6 +21,8 @@ inline constexpr uint16_t kEtherTypeIpv4 = 0x0800;
 inline constexpr uint16_t kEtherTypeVlan = 0x8100;
 inline constexpr uint16_t kEtherTypeIpv6 = 0x86DD;
 
+inline constexpr uint8_t kHopLimit = 64;  // As we send it.
+
 inline constexpr uint8_t kProtocolIpv4 = 4;
 inline constexpr uint8_t kProtocolUdp = 17;
 inline constexpr uint8_t kProtocolIpv6 = 41;

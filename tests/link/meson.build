@@ -4,6 +4,7 @@ network_namespace_dep = declare_dependency(
     'network_namespace.cc',
     dependencies: [test_dep, link_dep],
   ),
+  include_directories: lib_inc,
   dependencies: [test_dep, threads_dep],
 )
 
@@ -21,7 +22,8 @@ link_test = executable(
   'local_link_test.cc',
   'ring_test.cc',
   'udp_contacts_test.cc',
-  dependencies: link_fixture_dep,
+  'udp_link_test.cc',
+  dependencies: [link_fixture_dep, network_namespace_dep],
 )
 test('link', link_test, timeout: 120)
 

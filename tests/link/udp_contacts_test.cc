@@ -1,44 +1,77 @@
-// How two udp links learn each other's addresses.
+// How two udp links learn each other's secrets and addresses.
 
 #include <gmock/gmock.h>
 
+#include "base/random.h"
 #include "link/udp/contacts.h"
 
 namespace mrc::udp {
 namespace {
 
-using testing::ElementsAre;
 using testing::IsEmpty;
-using testing::Pointee;
 
-IpAddress Address(int plane, int host) {
-  const uint8_t bytes[] = {10, 0, static_cast<uint8_t>(plane),
+constexpr Qpn kQp = Qpn::InBlock(1, 7);
+
+IpAddress Address(int subnet, int host) {
+  const uint8_t bytes[] = {10, 0, static_cast<uint8_t>(subnet),
                            static_cast<uint8_t>(host)};
   return IpAddress::FromV4(bytes);
 }
 
-Hello Self(int host, int second_plane = 1) {
-  return {.gid = Address(0, host),
-          .block = 1,
-          .addresses = {Address(0, host), Address(second_plane, host)}};
+std::shared_ptr<kernel::Network> NetworkOf(int host, int second_subnet = 1) {
+  auto network = std::make_shared<kernel::Network>();
+  for (const int subnet : {0, second_subnet}) {
+    kernel::Interface& plane = network->planes.emplace_back();
+    plane.index = static_cast<int>(network->planes.size()) + 1;
+    plane.carrier = true;
+    plane.addresses = {{Address(subnet, host), 24}};
+  }
+  return network;
 }
 
-std::vector<Hello> Due(Contacts& contacts, Instant now) {
-  std::vector<Hello> hellos;
-  contacts.SendDueHellos(now, [&](const Contact&, const Hello& hello) {
-    hellos.push_back(hello);
-  });
-  return hellos;
-}
+// A host with one contact.
+struct End {
+  End(int host, uint64_t life, Instant now, int second_subnet = 1)
+      : random(life),
+        contacts({.block = 1,
+                  .life = life,
+                  .network = NetworkOf(host, second_subnet)},
+                 [this] { return random.Next(); }),
+        own(Address(0, host)),
+        other(Address(0, 3 - host)) {
+    contacts.OnConnect(own, other, kQp, now);
+  }
+
+  Contact& contact() const { return *contacts.At(other)[0]; }
+  const IpAddress& SecondPlane() const {
+    return contact().lanes().ForData(PlaneId(1)).to;
+  }
+  std::vector<Hello> Due(Instant now) {
+    std::vector<Hello> hellos;
+    contacts.RunTimers(
+        now, [&](const Contact& one) { hellos.push_back(one.Greeting()); });
+    return hellos;
+  }
+  std::optional<Hello> Hear(const Hello& sent, Instant now) {
+    const Hello hello = Hello::Parse(sent.Serialize()).value();
+    contacts.OnHello(contact(), hello, now);
+    if (!hello.wants_reply) return std::nullopt;
+    return contact().AnswerTo(hello, 0);
+  }
+
+  Random random;
+  Contacts contacts;
+  const IpAddress own;
+  const IpAddress other;
+};
 
 // Delivers what `a` has to say, and each answer, but at most `limit` hellos.
 // Returns how many.
-int Converse(Contacts& a, Contacts& b, Instant now, int limit = 10) {
+int Converse(End& a, End& b, Instant now, int limit = 10) {
   int count = 0;
-  for (std::optional<Hello> hello : Due(a, now)) {
+  for (std::optional<Hello> hello : a.Due(now)) {
     while (hello && count < limit) {
-      hello = (count++ % 2 == 0 ? b : a)
-                  .OnHello(Hello::Parse(hello->Serialize()).value());
+      hello = (count++ % 2 == 0 ? b : a).Hear(*hello, now);
     }
   }
   return count;
@@ -46,80 +79,129 @@ int Converse(Contacts& a, Contacts& b, Instant now, int limit = 10) {
 
 class Hellos : public testing::Test {
  protected:
-  Hellos() {
-    a_.Add(Address(0, 2), 1, 111);
-    b_.Add(Address(0, 1), 1, 222);
+  // As if each plane's own hello had been answered from the right NIC.
+  static void Settle(End& end, End& other, Instant now) {
+    for (const int plane : {0, 1}) {
+      Hello hello = end.contact().Greeting();
+      hello.way = {Way::Kind::kDirect, PlaneId(plane)};
+      end.Hear(other.contact().AnswerTo(hello, plane + 2), now);
+    }
   }
 
-  Contacts a_{Self(1)};
-  Contacts b_{Self(2)};
   const Instant now_{1s};
+  End a_{1, 111, now_};
+  End b_{2, 222, now_};
 };
 
-TEST_F(Hellos, FourIntroduceBothEndsAndThenTheyStop) {
-  EXPECT_EQ(a_.GidOf(Address(1, 2)), nullptr);
+TEST_F(Hellos, FourIntroduceBothEndsAndTheyStopOnceEachPlaneHasAnswered) {
   EXPECT_EQ(Converse(a_, b_, now_), 4);
-  EXPECT_THAT(a_.At(Address(0, 2))[0].addresses,
-              ElementsAre(Address(0, 2), Address(1, 2)));
-  EXPECT_THAT(b_.GidOf(Address(1, 1)), Pointee(Address(0, 1)));
-  EXPECT_THAT(Due(a_, now_ + 1s), IsEmpty());
-  EXPECT_THAT(Due(b_, now_ + 1s), IsEmpty());
-  EXPECT_EQ(a_.next_hello(), kNever);
+  EXPECT_EQ(a_.SecondPlane(), Address(1, 2));
+  EXPECT_EQ(b_.SecondPlane(), Address(1, 1));
+  Settle(a_, b_, now_);
+  Settle(b_, a_, now_);
+  EXPECT_THAT(a_.Due(now_ + 1s), IsEmpty());
+  EXPECT_THAT(b_.Due(now_ + 1s), IsEmpty());
+  EXPECT_EQ(a_.contacts.next_timer(), kNever);
 }
 
-TEST_F(Hellos, NoEndUsesAnAddressBeforeTheOtherKnowsIt) {
-  for (int limit = 0; limit < 4; ++limit) {
-    Converse(a_, b_, now_ + limit * 1s, limit);
-    if (a_.At(Address(0, 2))[0].introduced) {
-      EXPECT_NE(b_.GidOf(Address(1, 1)), nullptr) << limit;
-    }
-    if (b_.At(Address(0, 1))[0].introduced) {
-      EXPECT_NE(a_.GidOf(Address(1, 2)), nullptr) << limit;
-    }
-  }
+TEST_F(Hellos, AnEndMaySendAfterOneRoundTripAndNotBefore) {
+  Converse(a_, b_, now_, 1);
+  EXPECT_FALSE(a_.contact().ready());
+  EXPECT_FALSE(b_.contact().ready());
+  Converse(a_, b_, now_ + 1s, 2);
+  EXPECT_TRUE(a_.contact().ready());
+  EXPECT_EQ(a_.contact().its_stamp().nonce, b_.contact().stamp().nonce);
+  EXPECT_EQ(a_.contact().its_stamp().tag, b_.contact().stamp().tag);
+  EXPECT_FALSE(b_.contact().ready());
   Converse(a_, b_, now_ + 5s);
-  EXPECT_TRUE(a_.At(Address(0, 2))[0].introduced);
-  EXPECT_TRUE(b_.At(Address(0, 1))[0].introduced);
+  EXPECT_TRUE(b_.contact().ready());
 }
 
 TEST_F(Hellos, UnansweredOnesGrowRarer) {
   size_t count = 0;
-  for (Instant now = now_; now < now_ + 10s; now = a_.next_hello()) {
-    count += Due(a_, now).size();
+  for (Instant now = now_; now < now_ + 10s; now = a_.contacts.next_timer()) {
+    count += a_.Due(now).size();
   }
   EXPECT_EQ(count, 18U);
 }
 
-TEST_F(Hellos, APeerThatStartsAgainIsFoundAtItsNewAddresses) {
+TEST_F(Hellos, APeerThatStartsAgainIsFoundAndOnlyItsOldQpsHaveEnded) {
   Converse(a_, b_, now_);
-  Contacts reborn(Self(2, 7));
-  reborn.Add(Address(0, 1), 1, 333);
+  const Hello late = b_.contact().Greeting();
+  const Qpn new_qp = Qpn::InBlock(1, 8);
+  a_.contacts.OnConnect(a_.own, a_.other, new_qp, now_);
+  a_.Hear(late, now_);
+  EXPECT_FALSE(a_.contact().liveness().HasEnded(kQp, now_));
+
+  End reborn(2, 333, now_, 7);
   EXPECT_LT(Converse(reborn, a_, now_), 10);
-  EXPECT_TRUE(reborn.At(Address(0, 1))[0].introduced);
-  EXPECT_EQ(a_.At(Address(0, 2))[0].addresses[1], Address(7, 2));
+  a_.Hear(late, now_);
+  EXPECT_TRUE(reborn.contact().ready());
+  EXPECT_EQ(a_.SecondPlane(), Address(7, 2));
+  EXPECT_TRUE(a_.contact().liveness().HasEnded(kQp, now_));
+  EXPECT_FALSE(a_.contact().liveness().HasEnded(new_qp, now_));
+}
+
+TEST_F(Hellos, NewAddressesAreToldAndALateHelloDoesNotUndoThat) {
+  Converse(a_, b_, now_);
+  const Hello late = b_.contact().Greeting();
+  b_.contacts.OnNetwork(NetworkOf(2, 5), now_);
+  Converse(b_, a_, now_);
+  a_.Hear(late, now_);
+  EXPECT_EQ(a_.SecondPlane(), Address(5, 2));
 }
 
 TEST_F(Hellos, OneWithoutOurNonceChangesNothing) {
   Converse(a_, b_, now_);
-  Hello forged = Self(2, 9);
-  forged.echo = 110;
-  a_.OnHello(forged);
-  EXPECT_EQ(a_.At(Address(0, 2))[0].addresses[1], Address(1, 2));
-  EXPECT_EQ(a_.GidOf(Address(9, 2)), nullptr);
+  Hello forged = End(2, 444, now_, 9).contact().Greeting();
+  forged.serial = 100;
+  forged.echo = a_.contact().stamp().nonce ^ 2;
+  a_.Hear(forged, now_);
+  EXPECT_EQ(a_.SecondPlane(), Address(1, 2));
+  EXPECT_EQ(a_.contact().its_stamp().nonce, b_.contact().stamp().nonce);
+  EXPECT_FALSE(a_.contact().liveness().HasEnded(kQp, now_));
 }
 
-TEST_F(Hellos, APeerThatHasGoneGetsNoAnswerAndIsForgotten) {
+TEST_F(Hellos, ARefusalCountsIfItQuotesOurNonceAndNothingIsHeardAfterIt) {
   Converse(a_, b_, now_);
-  a_.Remove(Address(0, 2));
-  Hello hello = Self(2);
-  hello.wants_reply = true;
-  EXPECT_EQ(a_.OnHello(hello), std::nullopt);
-  EXPECT_EQ(a_.GidOf(Address(1, 2)), nullptr);
+  Contact& contact = a_.contact();
+  Hello forged = contact.Knock();
+  forged.nonce ^= 2;
+  contact.OnRefused(forged, now_);
+  EXPECT_FALSE(contact.liveness().HasEnded(kQp, now_ + 1s));
+
+  contact.OnRefused(contact.Knock(), now_);
+  EXPECT_FALSE(contact.liveness().HasEnded(kQp, now_));
+  EXPECT_TRUE(contact.liveness().HasEnded(kQp, now_ + 1s));
+  a_.Hear(b_.contact().Greeting(), now_);
+  contact.liveness().ShouldAsk(now_);
+  EXPECT_FALSE(contact.liveness().HasEnded(kQp, now_ + 1s));
+}
+
+TEST_F(Hellos, APeerThatHasGoneIsGreetedNoMoreAndIsForgottenLater) {
+  a_.contacts.OnPeerGone(a_.other, now_);
+  EXPECT_THAT(a_.Due(now_ + Contacts::kIdleLifetime - 1s), IsEmpty());
+  const uint16_t tag = a_.contact().stamp().tag;
+  EXPECT_NE(a_.contacts.WithTag(tag), nullptr);
+  EXPECT_THAT(a_.Due(a_.contacts.next_timer()), IsEmpty());
+  EXPECT_THAT(a_.contacts.At(a_.other), IsEmpty());
+  EXPECT_EQ(a_.contacts.WithTag(tag), nullptr);
+}
+
+TEST_F(Hellos, OnlySoManyPeersThatHaveGoneAreKept) {
+  const auto peer = [](size_t i) { return Address(100 + i / 256, i % 256); };
+  for (size_t i = 0; i <= Contacts::kMaxIdle; ++i) {
+    a_.contacts.OnConnect(a_.own, peer(i), kQp, now_);
+    a_.contacts.OnPeerGone(peer(i), now_ + 1us * static_cast<int>(i));
+  }
+  EXPECT_THAT(a_.contacts.At(peer(0)), IsEmpty());
+  EXPECT_EQ(a_.contacts.At(peer(1)).size(), 1U);
+  EXPECT_EQ(a_.contacts.At(a_.other).size(), 1U);
 }
 
 TEST_F(Hellos, OneThatIsCutShortIsRefused) {
-  const std::vector<uint8_t> whole = Self(1).Serialize();
-  EXPECT_EQ(Hello::Parse(whole), Self(1));
+  const std::vector<uint8_t> whole = a_.contact().Greeting().Serialize();
+  EXPECT_EQ(Hello::Parse(whole), a_.contact().Greeting());
   for (size_t size = 0; size < whole.size(); ++size) {
     EXPECT_EQ(Hello::Parse(std::span(whole).first(size)), std::nullopt);
   }

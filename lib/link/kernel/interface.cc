@@ -30,6 +30,7 @@ Interface ReadLink(const Message& message) {
   interface.index = link.ifi_index;
   if (ethernet) interface.mac = message.Mac(IFLA_ADDRESS);
   interface.mtu = message.Number(IFLA_MTU).value_or(0);
+  interface.up = (link.ifi_flags & IFF_UP) != 0;
   interface.carrier = HasCarrier(link.ifi_flags);
   interface.loopback = (link.ifi_flags & IFF_LOOPBACK) != 0;
   interface.member_of =
@@ -58,7 +59,7 @@ void AddAddress(const Message& message, std::vector<Interface>& all) {
        .tentative = (header.ifa_flags & IFA_F_TENTATIVE) != 0});
 }
 
-absl::StatusOr<std::vector<Interface>> ListInterfaces(Rtnetlink& kernel) {
+absl::StatusOr<std::vector<Interface>> TryToList(Rtnetlink& kernel) {
   std::vector<Interface> all;
   absl::Status status = kernel.Ask(
       {RTM_GETLINK, NLM_F_DUMP, ifinfomsg{}},
@@ -102,31 +103,60 @@ bool HasCarrier(unsigned flags) {
          (IFF_UP | IFF_LOWER_UP);
 }
 
-absl::StatusOr<std::vector<Interface>> FindInterfaces(
-    std::span<const std::string> names) {
-  absl::StatusOr<Rtnetlink> kernel = Rtnetlink::Open();
-  if (!kernel.ok()) return kernel.status();
-  absl::StatusOr<std::vector<Interface>> all = ListInterfaces(*kernel);
+bool InterfaceAddress::Covers(const IpAddress& other) const {
+  return address.SharesPrefix(other, prefix_length);
+}
+
+const InterfaceAddress* Interface::Find(const IpAddress& address) const {
+  const auto found =
+      std::ranges::find(addresses, address, &InterfaceAddress::address);
+  return found == addresses.end() ? nullptr : &*found;
+}
+
+absl::StatusOr<std::vector<Interface>> ListInterfaces(Rtnetlink& kernel) {
+  absl::StatusOr<std::vector<Interface>> all = TryToList(kernel);
   // A dump is interrupted when something changes in the middle of it.
   for (int i = 0; i < 100 && ErrnoOf(all.status()) == EINTR; ++i) {
-    all = ListInterfaces(*kernel);
+    all = TryToList(kernel);
   }
-  if (!all.ok()) return all;
+  return all;
+}
 
+absl::StatusOr<std::vector<Interface>> PickInterfaces(
+    const Rtnetlink& kernel, std::span<const Interface> all,
+    std::span<const std::string> names) {
   std::vector<Interface> found;
   for (const std::string& name : names) {
-    const auto interface = std::ranges::find(*all, name, &Interface::name);
-    if (interface == all->end()) return Unknown(name, *all);
+    const auto interface = std::ranges::find(all, name, &Interface::name);
+    if (interface == all.end()) return Unknown(name, all);
     found.push_back(*interface);
-    found.back().gbps = ReadGbps(kernel->fd(), name);
+    found.back().gbps = ReadGbps(kernel.fd(), name);
   }
   return found;
 }
 
 absl::StatusOr<Interface> FindInterface(const std::string& name) {
-  const auto found = FindInterfaces({&name, 1});
+  absl::StatusOr<Rtnetlink> kernel = Rtnetlink::Open();
+  if (!kernel.ok()) return kernel.status();
+  const auto all = ListInterfaces(*kernel);
+  if (!all.ok()) return all.status();
+  const auto found = PickInterfaces(*kernel, *all, {&name, 1});
   if (!found.ok()) return found.status();
   return found->front();
+}
+
+bool AreTwins(const Interface& a, const Interface& b, int ip_version) {
+  if (a.index == b.index || a.loopback || b.loopback) return false;
+  for (const InterfaceAddress& one : a.addresses) {
+    if (one.link_local || !one.address.HasVersion(ip_version) ||
+        b.Find(one.address) != nullptr) {
+      continue;
+    }
+    for (const InterfaceAddress& other : b.addresses) {
+      if (one.Covers(other.address)) return true;
+    }
+  }
+  return false;
 }
 
 absl::StatusOr<IpAddress> ChooseAddress(const Interface& interface,
@@ -136,7 +166,7 @@ absl::StatusOr<IpAddress> ChooseAddress(const Interface& interface,
   };
   const InterfaceAddress* best = nullptr;
   for (const InterfaceAddress& one : interface.addresses) {
-    if (ip_version == (one.address.is_v4() ? 6 : 4)) continue;
+    if (!one.address.HasVersion(ip_version)) continue;
     if (best == nullptr || rank(one) < rank(*best)) best = &one;
   }
   if (best != nullptr) return best->address;

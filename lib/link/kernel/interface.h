@@ -11,10 +11,20 @@
 
 #include "absl/status/statusor.h"
 #include "base/address.h"
+#include "link/kernel/rtnetlink.h"
 
 namespace mrc::kernel {
 
+// The loopback's index, in every network namespace.
+inline constexpr int kLoopbackIndex = 1;
+
 struct InterfaceAddress {
+  // Whether `other` is in its subnet.
+  bool Covers(const IpAddress& other) const;
+
+  friend bool operator==(const InterfaceAddress&,
+                         const InterfaceAddress&) = default;
+
   IpAddress address;
   int prefix_length = 0;  // Of an IPv4 address, at most 32.
   bool link_local = false;
@@ -22,15 +32,24 @@ struct InterfaceAddress {
   bool temporary = false;
   // The kernel is still looking for a duplicate, so no socket can bind to it.
   bool tentative = false;
+  // See MarkRoutedAddresses.
+  bool routed = false;
 };
 
 // As it was when it was looked up.
 struct Interface {
+  bool exists() const { return index != 0; }
+  // Null if it lacks the address.
+  const InterfaceAddress* Find(const IpAddress& address) const;
+
+  friend bool operator==(const Interface&, const Interface&) = default;
+
   std::string name;
   int index = 0;
   // Missing unless its frames have an Ethernet header.
   std::optional<MacAddress> mac;
   uint32_t mtu = 0;
+  bool up = false;  // As `ip link set` has it.
   bool carrier = false;
   bool loopback = false;
   // The kind of interface that it is a port of, if any: "bond", "bridge",
@@ -42,9 +61,17 @@ struct Interface {
 
 // ENODEV, with the names that exist, if there is none of this name.
 absl::StatusOr<Interface> FindInterface(const std::string& name);
-// The same for each name, in order.
-absl::StatusOr<std::vector<Interface>> FindInterfaces(
+
+// All of them, without their `gbps`.
+absl::StatusOr<std::vector<Interface>> ListInterfaces(Rtnetlink& kernel);
+// As FindInterface, for each name, in order.
+absl::StatusOr<std::vector<Interface>> PickInterfaces(
+    const Rtnetlink& kernel, std::span<const Interface> all,
     std::span<const std::string> names);
+
+// Whether two interfaces have different addresses in one subnet, of
+// `ip_version` 4 or 6, or of either if that is 0.
+bool AreTwins(const Interface& a, const Interface& b, int ip_version);
 
 // An address of `ip_version` 4 or 6, or of either if that is 0. IPv4 comes
 // first, then lasting IPv6 addresses, temporary ones, and link-local ones.

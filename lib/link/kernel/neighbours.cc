@@ -3,6 +3,8 @@
 #include <linux/neighbour.h>
 #include <netinet/icmp6.h>
 
+#include <algorithm>
+
 #include "link/kernel/socket.h"
 
 namespace mrc::kernel {
@@ -23,7 +25,43 @@ void AskRoute(Rtnetlink& kernel, int interface, const IpAddress& destination,
       .IgnoreError();
 }
 
+bool HasChoice(const Interface& interface, int ip_version) {
+  return std::ranges::count_if(interface.addresses, [&](const auto& own) {
+           return !own.link_local && own.address.HasVersion(ip_version);
+         }) > 1;
+}
+
+void MarkSources(const Message& route, std::span<Interface> interfaces) {
+  const std::optional<IpAddress> gateway = route.Address(RTA_GATEWAY);
+  if (!gateway) return;
+  const std::optional<IpAddress> source = route.Address(RTA_PREFSRC);
+  for (Interface& interface : interfaces) {
+    if (route.Number(RTA_OIF) != static_cast<uint32_t>(interface.index))
+      continue;
+    for (InterfaceAddress& own : interface.addresses) {
+      own.routed |= own.address == source || own.Covers(*gateway);
+    }
+  }
+}
+
 }  // namespace
+
+// A router's table can be long, so it is read only if it matters.
+void MarkRoutedAddresses(Rtnetlink& kernel, std::span<Interface> interfaces) {
+  for (const int version : {4, 6}) {
+    if (std::ranges::none_of(interfaces, [&](const Interface& interface) {
+          return HasChoice(interface, version);
+        })) {
+      continue;
+    }
+    rtmsg family{};
+    family.rtm_family = version == 4 ? AF_INET : AF_INET6;
+    kernel
+        .Ask({RTM_GETROUTE, NLM_F_DUMP, family},
+             [&](const Message& route) { MarkSources(route, interfaces); })
+        .IgnoreError();
+  }
+}
 
 std::optional<IpAddress> FindGateway(Rtnetlink& kernel, int interface,
                                      const IpAddress& destination) {

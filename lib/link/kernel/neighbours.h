@@ -4,8 +4,10 @@
 #define MRC_LINK_KERNEL_NEIGHBOURS_H_
 
 #include <optional>
+#include <span>
 
 #include "base/address.h"
+#include "link/kernel/interface.h"
 #include "link/kernel/rtnetlink.h"
 
 namespace mrc::kernel {
@@ -16,6 +18,10 @@ std::optional<IpAddress> FindGateway(Rtnetlink& kernel, int interface,
 // Whether it has a route other than the default one.
 bool HasOwnRoute(Rtnetlink& kernel, int interface,
                  const IpAddress& destination);
+
+// Where an interface has a choice of addresses, marks those from which the
+// kernel would send through a gateway.
+void MarkRoutedAddresses(Rtnetlink& kernel, std::span<Interface> interfaces);
 
 struct NeighbourEntry {
   int interface = 0;

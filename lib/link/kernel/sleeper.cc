@@ -32,4 +32,14 @@ void Sleeper::Sleep(Duration timeout) {
 
 void Sleeper::Wake() const { eventfd_write(event_.get(), 1); }
 
+absl::StatusOr<Sleepers> Sleepers::Create(int count) {
+  Sleepers sleepers;
+  for (int i = 0; i < count; ++i) {
+    absl::StatusOr<Sleeper> sleeper = Sleeper::Create();
+    if (!sleeper.ok()) return sleeper.status();
+    sleepers.all_.push_back(*std::move(sleeper));
+  }
+  return sleepers;
+}
+
 }  // namespace mrc::kernel

@@ -44,6 +44,20 @@ class Sleeper {
   std::vector<Errors> errors_;
 };
 
+// One for each engine of a device.
+class Sleepers {
+ public:
+  static absl::StatusOr<Sleepers> Create(int count);
+
+  Sleeper& operator[](int engine) { return all_[engine]; }
+  void WakeAll() const {
+    for (const Sleeper& sleeper : all_) sleeper.Wake();
+  }
+
+ private:
+  std::vector<Sleeper> all_;
+};
+
 }  // namespace mrc::kernel
 
 #endif  // MRC_LINK_KERNEL_SLEEPER_H_

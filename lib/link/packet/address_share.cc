@@ -33,6 +33,10 @@ OpenSockets& ToCloseOnFork() {
   return *sockets;
 }
 
+std::string PrefixOf(const IpAddress& address) {
+  return "libmrc/" + address.ToString() + "/";
+}
+
 }  // namespace
 
 AddressShare::NameHolder::NameHolder() {
@@ -59,11 +63,12 @@ bool AddressShare::NameHolder::Take(const std::string& name) {
 }
 
 AddressShare::AddressShare(const IpAddress& address)
-    : prefix_("libmrc/" + address.ToString() + "/"), holders_(1) {}
+    : prefix_(PrefixOf(address)), holders_(1) {}
 
 absl::StatusOr<AddressShare> AddressShare::Claim(const IpAddress& address,
                                                  int blocks) {
   AddressShare share(address);
+  share.blocks_ = blocks;
   share.first_block_ = Qpn::kFirstBlock;
   for (int block = Qpn::kFirstBlock; block <= Qpn::kLastBlock; ++block) {
     if (share.holders_.emplace_back().Take(
@@ -79,6 +84,23 @@ absl::StatusOr<AddressShare> AddressShare::Claim(const IpAddress& address,
   return Error(EBUSY, "the processes at ", address.ToString(),
                " leave no room for ", blocks, " more of its ", Qpn::kLastBlock,
                " engines; end some, or give this device another address");
+}
+
+absl::Status AddressShare::Extend(const IpAddress& address) {
+  std::list<NameHolder> holders;
+  for (int block = first_block_; block < first_block_ + blocks_; ++block) {
+    if (holders.emplace_back().Take(absl::StrCat(PrefixOf(address), block))) {
+      continue;
+    }
+    if (errno != EADDRINUSE) {
+      return SystemError("cannot claim QP numbers with a Unix socket");
+    }
+    return Error(EBUSY, "another device at ", address.ToString(),
+                 " has the same QP numbers as this one; make that this "
+                 "device's `address`, or use another GID index");
+  }
+  elsewhere_.splice(elsewhere_.end(), holders);
+  return absl::OkStatus();
 }
 
 bool AddressShare::Lead() {

@@ -20,6 +20,9 @@ class AddressShare {
   static absl::StatusOr<AddressShare> Claim(const IpAddress& address,
                                             int blocks);
 
+  // Claims the same blocks at another address.
+  absl::Status Extend(const IpAddress& address);
+
   int first_block() const { return first_block_; }
   // Whether this device is the one that answers QP 2. It becomes so if no other
   // is, and stays so. A system call if it is not.
@@ -42,8 +45,10 @@ class AddressShare {
 
   std::string prefix_;
   int first_block_ = 0;
+  int blocks_ = 0;
   // The first is for QP 2.
   std::list<NameHolder> holders_;
+  std::list<NameHolder> elsewhere_;
   bool leads_ = false;
 };
 

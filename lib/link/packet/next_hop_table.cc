@@ -35,9 +35,9 @@ absl::StatusOr<std::unique_ptr<NextHopTable>> NextHopTable::Start(
 NextHopTable::NextHopTable(std::vector<Port> ports, Logger logger,
                            std::function<void()> on_change,
                            kernel::Rtnetlink news, kernel::Rtnetlink questions)
-    : ports_(std::move(ports)),
-      logger_(std::move(logger)),
+    : logger_(std::move(logger)),
       on_change_(std::move(on_change)),
+      ports_(std::move(ports)),
       news_(std::move(news)),
       questions_(std::move(questions)) {}
 
@@ -65,7 +65,10 @@ NextHops NextHopTable::Lookup(const IpAddress& address) {
     if (const auto* mac = std::get_if<MacAddress>(&ports_[i].configured)) {
       hops.macs[i] = *mac;
     } else if (!peer.vias.empty()) {
-      hops.macs[i] = neighbours_.at({ports_[i].interface, peer.vias[i]}).mac;
+      const auto via = neighbours_.find(Key(ports_[i].interface, peer.vias[i]));
+      if (via != neighbours_.end()) hops.macs[i] = via->second.mac;
+      if (peer.vias[i] == address)
+        hops.on_link.insert(PlaneId(static_cast<int>(i)));
     }
   }
   lock.unlock();
@@ -85,7 +88,27 @@ void NextHopTable::Prepare(const IpAddress& peer) {
   }
 }
 
+void NextHopTable::SetInterfaces(std::vector<int> interfaces) {
+  {
+    const std::lock_guard lock(mutex_);
+    new_interfaces_ = std::move(interfaces);
+  }
+  thread_->Wake();
+}
+
+void NextHopTable::AdoptInterfaces() {
+  const std::lock_guard lock(mutex_);
+  for (size_t i = 0; i < new_interfaces_.size(); ++i) {
+    if (ports_[i].interface == new_interfaces_[i]) continue;
+    ports_[i].interface = new_interfaces_[i];
+    routes_stale_ = changed_ = true;
+    next_rerouting_ = kLongAgo;
+  }
+  new_interfaces_.clear();
+}
+
 Duration NextHopTable::Step() {
+  AdoptInterfaces();
   ReadNews();
   const Instant now = SteadyClock().Now();
   const bool reroute = routes_stale_ && now >= next_rerouting_;
@@ -129,7 +152,10 @@ void NextHopTable::ReadNews() {
 void NextHopTable::Route(const IpAddress& peer, Instant now) {
   std::vector<IpAddress> vias(ports_.size());
   for (size_t i = 0; i < ports_.size(); ++i) {
-    if (std::holds_alternative<MacAddress>(ports_[i].configured)) continue;
+    if (std::holds_alternative<MacAddress>(ports_[i].configured) ||
+        ports_[i].interface == 0) {
+      continue;
+    }
     vias[i] = FindVia(ports_[i], peer);
     const Key key(ports_[i].interface, vias[i]);
     if (neighbours_.contains(key)) continue;

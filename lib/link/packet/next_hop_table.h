@@ -24,6 +24,7 @@ namespace mrc::packet {
 
 struct NextHops {
   std::array<std::optional<MacAddress>, kMaxPlanes> macs{};
+  PlaneSet on_link{};  // Where the next hop is the peer itself.
   // Until then, a missing one is worth waiting for.
   Instant expected_by = kLongAgo;
 };
@@ -51,6 +52,8 @@ class NextHopTable {
   // The same, but it waits a moment for a new peer's first next hop. A program
   // that goes on to spin could keep the table's thread from its CPU.
   void Prepare(const IpAddress& peer);
+  // The index of each plane's interface, or 0 while it does not exist.
+  void SetInterfaces(std::vector<int> interfaces);
   uint64_t version() const { return version_.load(std::memory_order_acquire); }
 
  private:
@@ -78,6 +81,7 @@ class NextHopTable {
 
   Duration Step();
   void ReadNews();
+  void AdoptInterfaces();
   void Route(const IpAddress& peer, Instant now);
   IpAddress FindVia(const Port& port, const IpAddress& peer);
   void Refresh(const Key& key);
@@ -85,13 +89,14 @@ class NextHopTable {
   void Sweep(Instant now);
   void WarnOfSilence(const Key& key) const;
 
-  const std::vector<Port> ports_;
   const Logger logger_;
   const std::function<void()> on_change_;
 
-  // Never held over a system call. Only the thread changes `neighbours_`, so it
-  // reads them without the lock.
+  // Never held over a system call. Only the thread changes `ports_` and
+  // `neighbours_`, so it reads them without the lock.
   std::mutex mutex_;
+  std::vector<Port> ports_;
+  std::vector<int> new_interfaces_;
   absl::flat_hash_map<IpAddress, Peer> peers_;
   bool warned_of_peers_ = false;
   std::vector<IpAddress> unrouted_;

@@ -8,13 +8,36 @@ namespace mrc::packet {
 PacketLink::PacketLink(Parts parts) : parts_(std::move(parts)) {
   state_.room.fill(kMaxBatch);
   for (const ReceiveRing& ring : parts_.rings) parts_.sleeper.Watch(ring.fd());
+  FollowNetwork();
+}
+
+void PacketLink::FollowNetwork() {
+  watcher_version_ = parts_.watcher.version();
+  auto network = parts_.watcher.network();
+  for (ReceiveRing& ring : parts_.rings) ring.SetInterfaces(network->Indexes());
+  parts_.addresser.SetNetwork(std::move(network));
+  ++state_.network_version;
+}
+
+void PacketLink::OnConnect(const IpAddress& /*source*/, const IpAddress& peer,
+                           Qpn /*qpn*/, Instant /*now*/) {
+  parts_.addresser.OnConnect(peer);
+  parts_.spotter.Forget();
 }
 
 const LinkState& PacketLink::Poll(Instant now) {
-  state_.carrier = parts_.carrier.carrier();
-  parts_.addresser.Poll(now, [&](const wire::TxFrame& frame, int interface) {
-    Add(frame, interface, now);
-  });
+  if (parts_.watcher.version() != watcher_version_) [[unlikely]] {
+    FollowNetwork();
+  }
+  state_.carrier = parts_.watcher.carrier();
+  if (parts_.addresser.IsStale(now)) [[unlikely]] {
+    parts_.addresser.Refresh(now,
+                             [&](const wire::TxFrame& frame, int interface) {
+                               Add(frame, interface, now);
+                             });
+    parts_.spotter.Forget();
+    if (parts_.addresser.has_twin_planes()) ++state_.network_version;
+  }
   if (unflushed_ != 0 || now >= parts_.sender.next_attempt()) Flush(now);
   state_.next_event =
       std::min(parts_.sender.next_attempt(), parts_.addresser.next_event());
@@ -38,8 +61,8 @@ void PacketLink::Add(const wire::TxFrame& frame, int interface, Instant now) {
 
 void PacketLink::Flush(Instant now) {
   unflushed_ = 0;
-  if (!parts_.sender.Flush(parts_.carrier.carrier(), now)) {
-    parts_.carrier.Recheck();
+  if (!parts_.sender.Flush(parts_.watcher.carrier(), now)) {
+    parts_.watcher.Recheck();
   }
   state_.room.fill(kMaxBatch);
   for (const PlaneId plane : parts_.sender.backlogged()) {
@@ -47,7 +70,7 @@ void PacketLink::Flush(Instant now) {
   }
 }
 
-size_t PacketLink::Receive(std::span<wire::RxFrame> frames, Instant) {
+size_t PacketLink::Receive(std::span<wire::RxFrame> frames, Instant now) {
   const size_t rings = parts_.rings.size();
   size_t count = 0;
   state_.backlog = 0;
@@ -59,6 +82,11 @@ size_t PacketLink::Receive(std::span<wire::RxFrame> frames, Instant) {
     if (count == frames.size()) {
       state_.backlog = std::max(state_.backlog, ring.Fullness());
     }
+  }
+  if (count != 0 && now >= parts_.spotter.next_look()) {
+    parts_.spotter.Look(
+        frames.first(count), now,
+        [&](const Sighting& sighting) { parts_.addresser.Learn(sighting); });
   }
   return count;
 }

@@ -5,13 +5,14 @@
 
 #include <vector>
 
-#include "link/kernel/carrier_watcher.h"
+#include "link/kernel/interface_watcher.h"
 #include "link/kernel/sleeper.h"
 #include "link/link.h"
 #include "link/packet/address_share.h"
 #include "link/packet/addresser.h"
 #include "link/packet/receive_ring.h"
 #include "link/packet/sender.h"
+#include "link/packet/sender_spotter.h"
 
 namespace mrc::packet {
 
@@ -22,13 +23,23 @@ class PacketLink final : public Link {
     std::vector<ReceiveRing> rings;  // One for each EtherType.
     Sender sender;
     Addresser addresser;
+    SenderSpotter spotter;
     kernel::Sleeper& sleeper;
-    kernel::CarrierWatcher& carrier;
+    kernel::InterfaceWatcher& watcher;
     AddressShare& share;
   };
 
   explicit PacketLink(Parts parts);
 
+  void OnConnect(const IpAddress& source, const IpAddress& peer, Qpn qpn,
+                 Instant now) override;
+  void OnPeerGone(const IpAddress& peer) override {
+    parts_.addresser.OnPeerGone(peer);
+  }
+  PlaneSet UnusablePlanes(const IpAddress& /*source*/,
+                          const IpAddress& peer) override {
+    return parts_.addresser.RepeatedPlanes(peer);
+  }
   bool AnswersEndpointRequests() override { return parts_.share.Lead(); }
   const LinkState& Poll(Instant now) override;
   void Send(std::span<wire::TxFrame> frames, Instant now) override;
@@ -40,11 +51,13 @@ class PacketLink final : public Link {
   void AppendCounters(std::vector<NamedCounter>& out) const override;
 
  private:
+  void FollowNetwork();
   void Add(const wire::TxFrame& frame, int interface, Instant now);
   void Flush(Instant now);
 
   Parts parts_;
   LinkState state_;
+  uint32_t watcher_version_ = 0;
   size_t unflushed_ = 0;
   size_t first_ring_ = 0;
 };

@@ -11,12 +11,12 @@
 #include "base/address.h"
 #include "base/error.h"
 #include "base/ids.h"
+#include "link/kernel/interface.h"
 #include "link/kernel/socket.h"
 
 namespace mrc::packet {
 
-// The loopback's index, in every network namespace.
-inline constexpr int kLoopbackIndex = 1;
+using kernel::kLoopbackIndex;
 
 // A frame on the loopback names its plane in the last byte of its destination.
 // That is not the loopback's own address, so the host's stack drops the frame.

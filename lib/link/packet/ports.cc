@@ -65,10 +65,11 @@ absl::StatusOr<uint32_t> LargestPayload(const kernel::Interface& narrowest,
 
 }  // namespace
 
-absl::StatusOr<LinkInfo> DescribePorts(
-    const DeviceConfig& config, std::span<const kernel::Interface> interfaces,
-    const Logger& logger) {
-  LinkInfo info{.address = config.address,
+absl::StatusOr<LinkInfo> DescribePorts(const DeviceConfig& config,
+                                       const kernel::Network& network,
+                                       const Logger& logger) {
+  const std::vector<kernel::Interface>& interfaces = network.planes;
+  LinkInfo info{.address = network.gids.At(0),
                 .planes = static_cast<int>(interfaces.size()),
                 .base_rtt = kBaseRtt};
   double gbps = 0;
@@ -84,17 +85,29 @@ absl::StatusOr<LinkInfo> DescribePorts(
   }
   info.rate = Rate::Gbps(std::min(gbps, kMaxGbps));
 
-  if (info.address == IpAddress{}) {
-    const auto chosen = kernel::ChooseAddress(interfaces[0], config.ip_version);
-    if (!chosen.ok()) return chosen.status();
-    info.address = *chosen;
-  }
   const absl::StatusOr<uint32_t> payload = LargestPayload(
       *std::ranges::min_element(interfaces, {}, &kernel::Interface::mtu),
       Overhead(config.transport, info.address), logger);
   if (!payload.ok()) return payload.status();
   info.max_mtu = *payload;
   return info;
+}
+
+absl::Status CheckFit(const TransportSettings& settings,
+                      const kernel::Network& network, const LinkInfo& info,
+                      const IpAddress& source) {
+  const uint32_t needed = info.max_mtu + Overhead(settings, source);
+  for (const kernel::Interface& interface : network.planes) {
+    // One that is too narrow for any address is only a dead plane.
+    if (interface.mtu >= needed ||
+        interface.mtu < info.max_mtu + Overhead(settings, info.address)) {
+      continue;
+    }
+    return Error(EMSGSIZE, "packets from ", source.ToString(),
+                 " need an MTU of ", needed, "; raise that of ", interface.name,
+                 ", or set ip_version = 6");
+  }
+  return absl::OkStatus();
 }
 
 std::vector<NextHopTable::Port> PortsToResolve(

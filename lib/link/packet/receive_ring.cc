@@ -42,9 +42,7 @@ absl::StatusOr<ReceiveRing> ReceiveRing::Open(Options options) {
   ring.socket_ = *std::move(socket);
   ring.interfaces_ = std::move(options.interfaces);
 
-  const sock_fprog filter = {static_cast<uint16_t>(options.filter.size()),
-                             options.filter.data()};
-  if (!kernel::SetOption(ring.socket_, SOL_SOCKET, SO_ATTACH_FILTER, filter)) {
+  if (!kernel::RefuseArrivals(ring.socket_)) {
     return SystemError("cannot attach a filter to an AF_PACKET socket");
   }
 
@@ -104,12 +102,13 @@ uint64_t ReceiveRing::ReadDrops() const {
   return drops_ += statistics.tp_drops;
 }
 
+// What comes on an interface that is no plane's counts as the first plane's.
 PlaneId ReceiveRing::PlaneOf(int interface, const uint8_t* frame) const {
   const size_t index =
       interface == kLoopbackIndex
           ? frame[sizeof(MacAddress) - 1] % interfaces_.size()
           : std::ranges::find(interfaces_, interface) - interfaces_.begin();
-  return PlaneId(static_cast<int>(index));
+  return PlaneId(index < interfaces_.size() ? static_cast<int>(index) : 0);
 }
 
 size_t ReceiveRing::Receive(std::span<wire::RxFrame> frames) {

@@ -3,11 +3,10 @@
 #ifndef MRC_LINK_PACKET_RECEIVE_RING_H_
 #define MRC_LINK_PACKET_RECEIVE_RING_H_
 
-#include <linux/filter.h>
-
 #include <array>
 #include <cstdint>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -24,12 +23,16 @@ class ReceiveRing {
  public:
   struct Options {
     uint16_t ether_type = 0;
-    std::vector<sock_filter> filter;
     std::vector<int> interfaces;  // The index of each plane's.
     uint32_t max_mtu = 0;
   };
 
+  // It takes no frame until its socket is given a filter.
   static absl::StatusOr<ReceiveRing> Open(Options options);
+
+  void SetInterfaces(std::vector<int> interfaces) {
+    interfaces_ = std::move(interfaces);
+  }
 
   int fd() const { return socket_.get(); }
   size_t capacity() const { return slots_.size(); }

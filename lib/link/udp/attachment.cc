@@ -7,14 +7,13 @@
 #include <vector>
 
 #include "base/error.h"
-#include "link/kernel/interface.h"
 #include "link/udp/udp_link.h"
-#include "path/ev_set.h"
 
 namespace mrc::udp {
 namespace {
 
 using kernel::Interface;
+using kernel::Network;
 
 // What a Write with Immediate and a timestamp adds after the IP header.
 constexpr uint32_t kOverhead = 52;
@@ -22,47 +21,59 @@ constexpr uint32_t kLeastMtu = 256;
 // A smaller receive buffer limits the window.
 constexpr uint32_t kAmpleBuffer = 2 << 20;
 
-// The address from which `interface` sends: its own, or else the device's.
-absl::StatusOr<IpAddress> AddressOn(const Interface& interface,
-                                    const DeviceConfig& config,
-                                    const IpAddress& gid) {
-  const auto has = [&](const auto& wanted) {
-    return std::ranges::any_of(interface.addresses, wanted);
-  };
-  const bool has_gid = has([&](auto& own) { return own.address == gid; });
-  const bool numbered = has([&](auto& own) {
-    return own.address.is_v4() == gid.is_v4() && !own.link_local;
-  });
-  if (has_gid || (config.address == gid && (interface.loopback || !numbered))) {
-    return gid;
+absl::Status CheckAddresses(const Network& network) {
+  const IpAddress& gid = network.gids.At(0);
+  if (network.gids.is_fixed()) {
+    if (IsHostAddress(gid, network.planes[0].index)) return absl::OkStatus();
+    return Error(
+        EADDRNOTAVAIL, gid.ToString(),
+        " is not an address of this host, or not yet; see `ip address`");
   }
-  return kernel::ChooseAddress(interface, gid.is_v4() ? 4 : 6);
+  absl::Status status;
+  for (const Interface& plane : network.planes) {
+    status.Update(kernel::ChooseAddress(plane, gid.is_v4() ? 4 : 6).status());
+  }
+  return status;
+}
+
+// Whether the configuration names an address, and every plane sends from it.
+bool HasOneAddress(const Network& network) {
+  const IpAddress& gid = network.gids.At(0);
+  const auto is_number = [&](const kernel::InterfaceAddress& own) {
+    return own.address.is_v4() == gid.is_v4() && !own.link_local;
+  };
+  return network.gids.is_fixed() && !gid.is_ipv6_link_local() &&
+         std::ranges::all_of(network.planes, [&](const Interface& plane) {
+           return plane.loopback || plane.Find(gid) != nullptr ||
+                  std::ranges::none_of(plane.addresses, is_number);
+         });
+}
+
+absl::Status CheckVersions(const IpAddress& source, const IpAddress& peer) {
+  if (peer.is_v4() == source.is_v4()) return absl::OkStatus();
+  return Error(EHOSTUNREACH, peer.ToString(), " and our address ",
+               source.ToString(),
+               " are of different IP versions; set ip_version alike at both "
+               "ends, or choose another GID index");
 }
 
 class UdpAttachment final : public Attachment {
  public:
   absl::Status Start(const DeviceConfig& config, const Logger& logger) {
-    outlets_.logger = logger;
-    outlets_.first_port = config.transport.udp_port.value_or(wire::kMrcUdpPort);
-    const auto interfaces = kernel::FindInterfaces(config.udp.interfaces);
-    absl::Status status = interfaces.status();
-    if (status.ok()) status = ChooseAddresses(config, *interfaces);
-    if (status.ok()) status = ChooseMtu(*interfaces);
-    if (status.ok()) status = OpenSources(config);
-    if (status.ok()) status = OpenLinks(config);
+    const auto network = Network::Read(config.udp.interfaces, config);
+    if (!network.ok()) return network.status();
+    info_.address = network->gids.At(0);
+    info_.planes = static_cast<int>(network->planes.size());
+    absl::Status status = CheckAddresses(*network);
+    if (status.ok()) status = ChooseMtu(network->planes);
+    if (status.ok()) status = outlets_.Open(config, logger);
+    if (status.ok()) status = StartWatching(*network, config.engines);
+    if (status.ok()) status = OpenLinks(config, *network);
     if (!status.ok()) return status;
-    PinSources();
-
-    auto watcher = kernel::CarrierWatcher::Start(*interfaces, logger, [this] {
-      for (const auto& link : links_) link->Wake();
-    });
-    if (!watcher.ok()) return watcher.status();
-    watcher_ = *std::move(watcher);
-    for (const auto& link : links_) link->Follow(*watcher_);
     logger.Log(LogLevel::kInfo, "device ", config.name, " has address ",
                info_.address.ToString(), ", UDP port ",
-               PortOfBlock(outlets_.first_port, info_.first_block), " and MTU ",
-               info_.max_mtu);
+               PortOfBlock(outlets_.first_port(), info_.first_block),
+               " and MTU ", info_.max_mtu);
     return absl::OkStatus();
   }
 
@@ -70,32 +81,21 @@ class UdpAttachment final : public Attachment {
   Link& link(int engine) override { return *links_[engine]; }
 
   absl::Status CheckPeer(const IpAddress& peer) const override {
-    if (peer.is_v4() == info_.address.is_v4()) return absl::OkStatus();
-    return Error(EHOSTUNREACH, peer.ToString(), " and our address ",
-                 info_.address.ToString(),
-                 " are of different IP versions; set ip_version alike at both "
-                 "ends");
+    return CheckVersions(info_.address, peer);
+  }
+  std::vector<IpAddress> Gids() const override {
+    return watcher_->network()->gids.List();
+  }
+  absl::StatusOr<IpAddress> PrepareSource(int gid_index,
+                                          const IpAddress& peer) override {
+    const IpAddress source = watcher_->network()->gids.At(gid_index);
+    if (absl::Status status = CheckVersions(source, peer); !status.ok()) {
+      return status;
+    }
+    return source;
   }
 
  private:
-  absl::Status ChooseAddresses(const DeviceConfig& config,
-                               const std::vector<Interface>& interfaces) {
-    const absl::StatusOr<IpAddress> gid =
-        config.address != IpAddress{}
-            ? config.address
-            : kernel::ChooseAddress(interfaces[0], config.ip_version);
-    if (!gid.ok()) return gid.status();
-    info_.address = *gid;
-    info_.planes = static_cast<int>(interfaces.size());
-    outlets_.home = {*gid, interfaces[0].index};
-    for (const Interface& interface : interfaces) {
-      const auto address = AddressOn(interface, config, *gid);
-      if (!address.ok()) return address.status();
-      outlets_.ports.push_back({*address, interface.index});
-    }
-    return absl::OkStatus();
-  }
-
   absl::Status ChooseMtu(const std::vector<Interface>& interfaces) {
     const uint32_t overhead =
         kOverhead + (info_.address.is_v4() ? wire::kIpv4Size : wire::kIpv6Size);
@@ -110,87 +110,66 @@ class UdpAttachment final : public Attachment {
     return absl::OkStatus();
   }
 
-  // A path whose port is taken is dead, and is retired like any other.
-  absl::Status OpenSources(const DeviceConfig& config) {
-    const EvSet evs(config.transport.plan, fabric::EntropyMode::kUdp,
-                    info_.address, info_.address);
-    for (const PlaneId plane : PlaneSet::FirstN(info_.planes)) {
-      absl::Status failure;
-      uint16_t usable = 0;
-      for (int slot = 0; slot < evs.slots(); ++slot) {
-        const uint16_t port =
-            evs.At({plane, static_cast<uint16_t>(slot)}).udp_port;
-        auto socket = OpenSource(info_.address.is_v4(), port);
-        if (socket.ok()) {
-          outlets_.segment = config.udp.offload && CanSegment(*socket);
-          outlets_.sockets.emplace(port, *std::move(socket));
-          usable = port;
-          continue;
-        }
-        failure = socket.status();
-        if (ErrnoOf(failure) != EADDRINUSE) return failure;
-        outlets_.logger.Log(LogLevel::kWarn, failure.message());
-      }
-      if (usable == 0) return failure;
-      outlets_.hello_ports.push_back(usable);
-    }
-    // Without GSO a run still saves system calls.
-    info_.burst_bytes = kMaxRunBytes;
+  absl::Status StartWatching(const Network& network, int engines) {
+    auto sleepers = kernel::Sleepers::Create(engines);
+    if (!sleepers.ok()) return sleepers.status();
+    sleepers_ = *std::move(sleepers);
+    outlets_.Follow(network);
+    auto watcher = kernel::InterfaceWatcher::Start(
+        network, outlets_.logger(),
+        {.prepare = [this](const Network& next) { outlets_.Follow(next); },
+         .on_change = [this] { sleepers_.WakeAll(); }});
+    if (!watcher.ok()) return watcher.status();
+    watcher_ = *std::move(watcher);
     return absl::OkStatus();
   }
 
-  void PinSources() {
-    const auto on_first = [&](const Port& port) {
-      return port.interface == outlets_.home.interface;
-    };
-    if (info_.address.is_v4() || std::ranges::all_of(outlets_.ports, on_first))
-      return;
-    for (const auto& [port, unpinned] : outlets_.sockets) {
-      auto socket = OpenPinnedSource(
-          port, outlets_.ports[EvSet::PlaneIn(port).index()].interface);
-      if (!socket.ok()) {
-        outlets_.logger.Log(LogLevel::kWarn, socket.status().message(),
-                            ", so a plane uses its interface only if no route "
-                            "through another has a lower metric");
-        outlets_.pinned.clear();
-        return;
-      }
-      outlets_.pinned.emplace(port, *std::move(socket));
-    }
-  }
-
-  absl::Status OpenLinks(const DeviceConfig& config) {
+  absl::Status OpenLinks(const DeviceConfig& config, const Network& network) {
+    const Reception reception{
+        .only_at_gid = HasOneAddress(network),
+        .ipv6_mtu = info_.max_mtu + kOverhead + uint32_t{wire::kIpv6Size}};
+    const bool on_loopback =
+        !network.gids.is_fixed() &&
+        std::ranges::all_of(network.planes, &Interface::loopback);
     absl::StatusOr<Listeners> listeners =
-        Listen(outlets_.home, outlets_.ports, outlets_.first_port,
-               config.engines, config.udp.offload);
+        Listen({.address = reception.only_at_gid ? info_.address : IpAddress{},
+                .interface = on_loopback ? network.planes[0].index : 0,
+                .first_port = outlets_.first_port(),
+                .count = config.engines,
+                .offload = config.udp.offload,
+                .tell_interface = network.has_several_interfaces() ||
+                                  !network.twins.empty()});
     if (!listeners.ok()) return listeners.status();
     info_.first_block = listeners->first_block;
     info_.rate = Rate::Gbps(50);
     info_.base_rtt = 100us;
+    // Without GSO a run still saves system calls.
+    info_.burst_bytes = kMaxRunBytes;
     // The kernel counts about twice the bytes of a datagram.
     info_.max_window = listeners->buffer_size / 2;
     if (listeners->buffer_size < kAmpleBuffer) {
-      outlets_.logger.Log(LogLevel::kWarn,
-                          "a small socket buffer limits the rate; on both "
-                          "hosts, run: sysctl net.core.rmem_max=4194304");
+      outlets_.logger().Log(LogLevel::kWarn,
+                            "a small socket buffer limits the rate; on both "
+                            "hosts, run: sysctl net.core.rmem_max=4194304");
     }
 
-    int block = info_.first_block;
-    for (Descriptor& socket : listeners->sockets) {
-      absl::StatusOr<kernel::Sleeper> sleeper = kernel::Sleeper::Create();
-      if (!sleeper.ok()) return sleeper.status();
-      links_.push_back(std::make_unique<UdpLink>(
-          outlets_, block++, std::move(socket), *std::move(sleeper),
-          config.transport.dscp.no_trim));
+    for (int engine = 0; engine < config.engines; ++engine) {
+      absl::StatusOr<Descriptor> knocker = OpenKnocker();
+      if (!knocker.ok()) return knocker.status();
+      links_.push_back(std::make_unique<UdpLink>(UdpLink::Parts{
+          outlets_, *watcher_, sleepers_[engine], info_.first_block + engine,
+          std::move(listeners->sockets[engine]), *std::move(knocker), reception,
+          config.transport.dscp.no_trim}));
     }
     return absl::OkStatus();
   }
 
+  // Each needs those above it.
   LinkInfo info_;
   Outlets outlets_;
+  kernel::Sleepers sleepers_;
+  std::unique_ptr<kernel::InterfaceWatcher> watcher_;
   std::vector<std::unique_ptr<UdpLink>> links_;
-  // Last, as it wakes the links.
-  std::unique_ptr<kernel::CarrierWatcher> watcher_;
 };
 
 }  // namespace

@@ -1,88 +1,111 @@
 #include "link/udp/contacts.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace mrc::udp {
-namespace {
 
-constexpr Duration kFirstInterval = 2ms;
-constexpr Duration kLongestInterval = 1s;
+Contacts::Contacts(Self self, std::function<uint64_t()> unguessable)
+    : self_(std::move(self)), unguessable_(std::move(unguessable)) {}
 
-}  // namespace
-
-void Contacts::Add(const IpAddress& gid, int block, uint64_t nonce) {
-  if (Find(gid, block) != nullptr) return;
-  contacts_[gid].push_back({.gid = gid,
-                            .block = block,
-                            .nonce = nonce,
-                            .hello_interval = kFirstInterval});
-  gids_[gid] = gid;
-  next_hello_ = kLongAgo;
+void Contacts::OnConnect(const IpAddress& source, const IpAddress& gid, Qpn qpn,
+                         Instant now) {
+  Contact* contact = Find(source, gid, qpn.block());
+  if (contact == nullptr) {
+    // An engine has QPs for only half as many.
+    if (by_tag_.size() > UINT16_MAX) return;
+    Stamp stamp{static_cast<uint16_t>(unguessable_()), unguessable_() | 1};
+    while (by_tag_.contains(stamp.tag)) ++stamp.tag;
+    auto& owner = by_tag_[stamp.tag];
+    owner = std::make_unique<Contact>(self_, source, gid, qpn.block(), stamp);
+    contact = by_gid_[gid].emplace_back(owner.get());
+  }
+  contact->OnConnect(qpn, now);
+  Schedule(*contact);
 }
 
-void Contacts::Remove(const IpAddress& gid) {
-  contacts_.erase(gid);
-  absl::erase_if(gids_, [&](const auto& entry) { return entry.second == gid; });
+void Contacts::OnPeerGone(const IpAddress& gid, Instant now) {
+  for (Contact* contact : At(gid)) {
+    contact->OnIdle(now);
+    Schedule(*contact);
+  }
+  if (by_tag_.size() <= kMaxIdle) return;
+  std::vector<const Contact*> idle;
+  for (const auto& [tag, contact] : by_tag_) {
+    if (contact->idle()) idle.push_back(contact.get());
+  }
+  if (idle.size() <= kMaxIdle) return;
+  std::ranges::nth_element(idle, idle.begin() + kMaxIdle, std::greater(),
+                           &Contact::idle_since);
+  for (const Contact* old : std::span(idle).subspan(kMaxIdle)) Remove(*old);
 }
 
-std::span<const Contact> Contacts::At(const IpAddress& gid) const {
-  const auto found = contacts_.find(gid);
-  if (found == contacts_.end()) return {};
+void Contacts::OnNetwork(std::shared_ptr<const kernel::Network> network,
+                         Instant now) {
+  self_.network = std::move(network);
+  for (const auto& [tag, contact] : by_tag_) {
+    contact->OnNetwork(now);
+    Schedule(*contact);
+  }
+}
+
+std::span<Contact* const> Contacts::At(const IpAddress& gid) const {
+  const auto found = by_gid_.find(gid);
+  if (found == by_gid_.end()) return {};
   return found->second;
 }
 
-const IpAddress* Contacts::GidOf(const IpAddress& address) const {
-  const auto found = gids_.find(address);
-  return found == gids_.end() ? nullptr : &found->second;
-}
-
-std::optional<Hello> Contacts::OnHello(const Hello& hello) {
-  Contact* contact = Find(hello.gid, hello.block);
-  if (contact == nullptr) return std::nullopt;
-  if (hello.echo == contact->nonce) {
-    contact->its_nonce = hello.nonce;
-    contact->addresses = hello.addresses;
-    contact->introduced |= hello.knows_you;
-    for (const IpAddress& address : hello.addresses) {
-      gids_.try_emplace(address, hello.gid);
+Contact* Contacts::Find(const IpAddress& source, const IpAddress& gid,
+                        int block) const {
+  for (Contact* contact : At(gid)) {
+    if (contact->block() == block && contact->source() == source) {
+      return contact;
     }
   }
-  if (!hello.wants_reply) return std::nullopt;
-  return HelloTo(*contact, hello.nonce);
+  return nullptr;
 }
 
-void Contacts::SendDueHellos(
-    Instant now, absl::FunctionRef<void(const Contact&, const Hello&)> send) {
-  next_hello_ = kNever;
-  for (auto& [gid, contacts] : contacts_) {
-    for (Contact& contact : contacts) {
-      if (contact.introduced) continue;
-      if (now >= contact.next_hello) {
-        send(contact, HelloTo(contact, contact.its_nonce));
-        contact.next_hello = now + contact.hello_interval;
-        contact.hello_interval =
-            std::min(2 * contact.hello_interval, kLongestInterval);
-      }
-      next_hello_ = std::min(next_hello_, contact.next_hello);
+Contact* Contacts::WithTag(uint16_t tag) const {
+  const auto found = by_tag_.find(tag);
+  return found == by_tag_.end() ? nullptr : found->second.get();
+}
+
+bool Contacts::OnHello(Contact& contact, const Hello& hello, Instant now) {
+  const bool believed = contact.OnHello(hello, now);
+  Schedule(contact);
+  return believed;
+}
+
+void Contacts::RunTimers(Instant now,
+                         absl::FunctionRef<void(const Contact&)> greet) {
+  next_timer_ = kNever;
+  std::vector<const Contact*> expired;
+  for (const auto& [tag, contact] : by_tag_) {
+    if (contact->idle_since() <= now - kIdleLifetime) {
+      expired.push_back(contact.get());
+      continue;
     }
+    if (now >= contact->next_hello()) {
+      greet(*contact);
+      contact->OnGreeted(now);
+    }
+    Schedule(*contact);
   }
+  for (const Contact* contact : expired) Remove(*contact);
 }
 
-Contact* Contacts::Find(const IpAddress& gid, int block) {
-  const auto found = contacts_.find(gid);
-  if (found == contacts_.end()) return nullptr;
-  const auto contact = std::ranges::find(found->second, block, &Contact::block);
-  return contact == found->second.end() ? nullptr : &*contact;
+void Contacts::Remove(const Contact& contact) {
+  const auto siblings = by_gid_.find(contact.gid());
+  std::erase(siblings->second, &contact);
+  if (siblings->second.empty()) by_gid_.erase(siblings);
+  const uint16_t tag = contact.stamp().tag;
+  by_tag_.erase(tag);
 }
 
-Hello Contacts::HelloTo(const Contact& contact, uint64_t echo) const {
-  Hello hello = self_;
-  hello.nonce = contact.nonce;
-  hello.echo = echo;
-  // Another nonce is that of a peer that has started again.
-  hello.knows_you = !contact.addresses.empty() && echo == contact.its_nonce;
-  hello.wants_reply = !contact.introduced || !hello.knows_you;
-  return hello;
+void Contacts::Schedule(const Contact& contact) {
+  next_timer_ = std::min(next_timer_, contact.idle()
+                                          ? contact.idle_since() + kIdleLifetime
+                                          : contact.next_hello());
 }
 
 }  // namespace mrc::udp

@@ -1,70 +1,60 @@
-// The remote engines that one engine is connected to, and their addresses.
-//
-// A GID is one address, but a host on an ordinary network has one for each
-// interface. The two ends exchange theirs in hellos. A hello goes only to the
-// GID of a connected peer, and is believed only if it echoes our nonce, so a
-// stranger can neither redirect a transfer nor draw an answer. Until the
-// exchange ends, frames go from GID to GID by the kernel's own route.
+// The remote engines that one engine is connected to, or lately was.
 
 #ifndef MRC_LINK_UDP_CONTACTS_H_
 #define MRC_LINK_UDP_CONTACTS_H_
 
 #include <cstdint>
-#include <optional>
+#include <functional>
+#include <memory>
 #include <span>
-#include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
-#include "base/time.h"
-#include "link/udp/hello.h"
+#include "link/udp/contact.h"
 
 namespace mrc::udp {
-
-struct Contact {
-  IpAddress gid{};
-  int block = 0;
-  uint64_t nonce = 0;
-  // What its last believed hello gave.
-  uint64_t its_nonce = 0;
-  std::vector<IpAddress> addresses{};
-  // Each end has the other's addresses.
-  bool introduced = false;
-  Instant next_hello = kLongAgo;
-  Duration hello_interval{};
-};
 
 // Does no I/O.
 class Contacts {
  public:
-  // `self` has our GID, block and addresses.
-  explicit Contacts(Hello self) : self_(std::move(self)) {}
+  // A contact outlasts its QPs, so that the engine can say that they are gone.
+  static constexpr Duration kIdleLifetime = 300s;
+  static constexpr size_t kMaxIdle = 1024;
 
-  // Does nothing if it is known. `nonce` must be unguessable.
-  void Add(const IpAddress& gid, int block, uint64_t nonce);
-  void Remove(const IpAddress& gid);
+  // `unguessable` gives nonces.
+  Contacts(Self self, std::function<uint64_t()> unguessable);
+  Contacts(const Contacts&) = delete;
+  Contacts& operator=(const Contacts&) = delete;
 
-  // The engines at `gid`.
-  std::span<const Contact> At(const IpAddress& gid) const;
-  // The GID of the peer that sends from `address`, or null.
-  const IpAddress* GidOf(const IpAddress& address) const;
+  const Self& self() const { return self_; }
 
-  // Returns the answer, if one is due. It goes to the hello's GID and block.
-  std::optional<Hello> OnHello(const Hello& hello);
+  void OnConnect(const IpAddress& source, const IpAddress& gid, Qpn qpn,
+                 Instant now);
+  void OnPeerGone(const IpAddress& gid, Instant now);
+  void OnNetwork(std::shared_ptr<const kernel::Network> network, Instant now);
 
-  Instant next_hello() const { return next_hello_; }
-  void SendDueHellos(
-      Instant now, absl::FunctionRef<void(const Contact&, const Hello&)> send);
+  // Contacts are removed only by OnPeerGone and RunTimers.
+  std::span<Contact* const> At(const IpAddress& gid) const;
+  // These give null if there is none.
+  Contact* Find(const IpAddress& source, const IpAddress& gid, int block) const;
+  Contact* WithTag(uint16_t tag) const;
+
+  // Passes it to the contact, and returns whether it is believed.
+  bool OnHello(Contact& contact, const Hello& hello, Instant now);
+
+  Instant next_timer() const { return next_timer_; }
+  void RunTimers(Instant now, absl::FunctionRef<void(const Contact&)> greet);
 
  private:
-  Contact* Find(const IpAddress& gid, int block);
-  Hello HelloTo(const Contact& contact, uint64_t echo) const;
+  void Remove(const Contact& contact);
+  void Schedule(const Contact& contact);
 
-  const Hello self_;
-  absl::flat_hash_map<IpAddress, std::vector<Contact>> contacts_;
-  absl::flat_hash_map<IpAddress, IpAddress> gids_;
-  Instant next_hello_ = kNever;
+  Self self_;
+  const std::function<uint64_t()> unguessable_;
+  absl::flat_hash_map<uint16_t, std::unique_ptr<Contact>> by_tag_;
+  absl::flat_hash_map<IpAddress, std::vector<Contact*>> by_gid_;
+  Instant next_timer_ = kNever;
 };
 
 }  // namespace mrc::udp

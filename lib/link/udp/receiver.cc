@@ -31,6 +31,7 @@ Receiver::Receiver(Descriptor socket, const Contacts& contacts, Options options)
     : socket_(std::move(socket)),
       contacts_(contacts),
       options_(std::move(options)),
+      planes_(static_cast<int>(contacts.self().network->planes.size())),
       // Left untouched, so that a slot takes only the pages that it has needed.
       memory_(
           std::make_unique_for_overwrite<uint8_t[]>(kMaxBatch * kSlotSize)) {
@@ -47,6 +48,7 @@ Receiver::Receiver(Descriptor socket, const Contacts& contacts, Options options)
 
 size_t Receiver::Receive(std::span<wire::RxFrame> frames, Instant now) {
   if (!HasUnread()) Read(now);
+  sender_ = nullptr;
   size_t count = 0;
   size_t longest_run = 0;
   while (count < frames.size() && HasUnread()) {
@@ -87,9 +89,14 @@ void Receiver::Open(mmsghdr& message) {
   rest_ = {static_cast<uint8_t*>(header.msg_iov->iov_base), message.msg_len};
   segment_ = rest_.size();
   traffic_class_ = {};
+  arrival_.interface = 0;
   for (cmsghdr* control = CMSG_FIRSTHDR(&header); control != nullptr;
        control = CMSG_NXTHDR(&header, control)) {
     const uint8_t* data = CMSG_DATA(control);
+    if (control->cmsg_level == IPPROTO_IP && control->cmsg_type == IP_PKTINFO) {
+      arrival_.interface = wire::LoadRaw<in_pktinfo>(data).ipi_ifindex;
+      continue;
+    }
     const int value =
         control->cmsg_level == IPPROTO_IP ? data[0] : wire::LoadRaw<int>(data);
     if (control->cmsg_level == SOL_UDP) {
@@ -103,28 +110,33 @@ void Receiver::Open(mmsghdr& message) {
 
   const auto& source = *static_cast<const SocketAddress*>(header.msg_name);
   ev_.udp_port = source.port();
-  ev_.plane = PlaneId(EvSet::PlaneIn(ev_.udp_port).index() % options_.planes);
-  encapsulation_.reset();
-  if (const IpAddress* gid = contacts_.GidOf(source.address())) {
-    encapsulation_.emplace(
-        wire::Encapsulation::Options{.source = *gid,
-                                     .destination = options_.gid,
-                                     .udp_port = options_.first_port});
-  }
+  ev_.plane = PlaneId(EvSet::PlaneIn(ev_.udp_port).index() % planes_);
+  arrival_.source = source.address();
+  arrival_.plane = ev_.plane;
 }
 
-bool Receiver::Unwrap(std::span<const uint8_t> datagram, wire::TxFrame& headers,
+bool Receiver::FindSender(uint16_t tag) {
+  if (sender_ != nullptr && sender_->stamp().tag == tag) return true;
+  Contact* contact = contacts_.WithTag(tag);
+  if (contact == nullptr) return false;
+  contact->liveness().OnHeard();
+  sender_ = contact;
+  encapsulation_.emplace(
+      wire::Encapsulation::Options{.source = contact->gid(),
+                                   .destination = contact->source(),
+                                   .udp_port = options_.first_port});
+  return true;
+}
+
+bool Receiver::Unwrap(std::span<uint8_t> datagram, wire::TxFrame& headers,
                       wire::RxFrame& frame) {
-  if (const std::optional<Hello> hello = Hello::Parse(datagram)) {
-    options_.on_hello(*hello, ev_.plane);
-    return false;
-  }
   constexpr size_t kLeast = wire::Bth::kSize + wire::kIcrcSize;
-  if (!encapsulation_ || datagram.size() < kLeast ||
-      datagram.size() > wire::kMaxFrameSize) {
-    ++strays_;
+  if (datagram.size() < kLeast || datagram.size() > wire::kMaxFrameSize ||
+      datagram[0] >= Hello::kMark || !FindSender(Stamp::TagOf(datagram))) {
+    options_.on_other(datagram, arrival_);
     return false;
   }
+  sender_->stamp().Remove(datagram, contacts_.self().block);
   uint8_t* bth =
       encapsulation_->Begin(headers, {}, ev_, traffic_class_, wire::Bth::kSize,
                             static_cast<uint32_t>(datagram.size() - kLeast));
@@ -137,9 +149,8 @@ bool Receiver::Unwrap(std::span<const uint8_t> datagram, wire::TxFrame& headers,
   return true;
 }
 
-void Receiver::AppendCounters(std::vector<NamedCounter>& out) const {
-  out.push_back({"udp_rx_full_drops", MemoryOf(socket_)[SK_MEMINFO_DROPS]});
-  out.push_back({"udp_rx_stray_drops", strays_});
+uint64_t Receiver::ReadDrops() const {
+  return MemoryOf(socket_)[SK_MEMINFO_DROPS];
 }
 
 }  // namespace mrc::udp

@@ -19,16 +19,22 @@
 
 namespace mrc::udp {
 
+// How a datagram came.
+struct Arrival {
+  IpAddress source{};
+  PlaneId plane{};
+  int interface = 0;  // 0 if the socket does not tell.
+};
+
 // A socket shows no IP or UDP header, so each frame gets the ones that its
 // sender's ICRC covers: from GID to GID, and to the first port.
 class Receiver {
  public:
   struct Options {
-    IpAddress gid{};
-    int planes = 0;
     uint16_t first_port = 0;
     uint8_t dscp = 0;  // What every frame is given.
-    std::function<void(const Hello&, PlaneId)> on_hello{};
+    // For each datagram that is no contact's frame.
+    std::function<void(std::span<const uint8_t>, const Arrival&)> on_other{};
   };
 
   // `contacts` must outlive the receiver.
@@ -45,7 +51,8 @@ class Receiver {
   bool drained() const { return drained_ && !HasUnread(); }
   float backlog() const { return backlog_; }
 
-  void AppendCounters(std::vector<NamedCounter>& out) const;
+  // How many datagrams have found the socket full.
+  uint64_t ReadDrops() const;
 
  private:
   static constexpr size_t kSlotSize = 1 << 16;
@@ -54,17 +61,20 @@ class Receiver {
   struct Slot {
     SocketAddress source;
     iovec bytes;
-    alignas(cmsghdr) uint8_t control[2 * CMSG_SPACE(sizeof(int))];
+    alignas(cmsghdr) uint8_t
+        control[CMSG_SPACE(sizeof(in_pktinfo)) + 2 * CMSG_SPACE(sizeof(int))];
   };
 
   void Read(Instant now);
   void Open(mmsghdr& message);
-  bool Unwrap(std::span<const uint8_t> datagram, wire::TxFrame& headers,
+  bool FindSender(uint16_t tag);
+  bool Unwrap(std::span<uint8_t> datagram, wire::TxFrame& headers,
               wire::RxFrame& frame);
 
   const Descriptor socket_;
   const Contacts& contacts_;
   const Options options_;
+  const int planes_;
 
   std::unique_ptr<uint8_t[]> memory_;
   std::array<Slot, kMaxBatch> slots_{};
@@ -75,16 +85,19 @@ class Receiver {
   bool drained_ = false;
 
   // Of the slot that is being taken apart.
-  std::span<const uint8_t> rest_;
+  std::span<uint8_t> rest_;
   size_t segment_ = 0;
   wire::Ev ev_;
   wire::TrafficClass traffic_class_;
-  std::optional<wire::Encapsulation> encapsulation_;  // None for a stranger.
+  Arrival arrival_;
+
+  // Of the last frame in this call of Receive, or null.
+  const Contact* sender_ = nullptr;
+  std::optional<wire::Encapsulation> encapsulation_;
 
   std::array<wire::TxFrame, kMaxBatch> headers_;
   float backlog_ = 0;
   Instant next_sample_ = kLongAgo;
-  uint64_t strays_ = 0;
 };
 
 }  // namespace mrc::udp

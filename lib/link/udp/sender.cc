@@ -8,13 +8,15 @@
 #include <system_error>
 #include <utility>
 
+#include "link/kernel/frame_addresses.h"
+
 namespace mrc::udp {
 namespace {
 
-IpAddress DestinationOf(const wire::TxFrame& frame) {
-  const uint8_t* ip = frame.header + frame.ip_offset;
-  return wire::IsIpv4(ip) ? IpAddress::FromV4(ip + 16)
-                          : IpAddress::FromV6(ip + 24);
+// See Outlets::PinnedSocketOf.
+bool NeedsPinning(const Course& course) {
+  return course.interface != 0 && !course.to.is_v4() &&
+         !course.to.is_ipv6_link_local();
 }
 
 template <typename Value>
@@ -28,16 +30,16 @@ void AddControl(msghdr& message, int level, int type, const Value& value) {
   message.msg_controllen += CMSG_SPACE(sizeof value);
 }
 
-void AddSource(msghdr& message, const Port& from) {
-  if (from.address.is_v4()) {
+void AddSource(msghdr& message, const Course& course) {
+  if (course.from.is_v4()) {
     in_pktinfo info{};
-    info.ipi_ifindex = from.interface;
-    std::memcpy(&info.ipi_spec_dst, from.address.v4_bytes(), 4);
+    info.ipi_ifindex = course.interface;
+    std::memcpy(&info.ipi_spec_dst, course.from.v4_bytes(), 4);
     AddControl(message, IPPROTO_IP, IP_PKTINFO, info);
   } else {
     in6_pktinfo info{};
-    info.ipi6_ifindex = from.interface;
-    std::memcpy(&info.ipi6_addr, from.address.bytes.data(), 16);
+    info.ipi6_ifindex = course.interface;
+    std::memcpy(&info.ipi6_addr, course.from.bytes.data(), 16);
     AddControl(message, IPPROTO_IPV6, IPV6_PKTINFO, info);
   }
 }
@@ -50,27 +52,33 @@ bool RefusesSegments(int error) {
 
 }  // namespace
 
-Sender::Sender(const Outlets& outlets, const Contacts& contacts)
+Sender::Sender(const Outlets& outlets, const Contacts& contacts,
+               Descriptor knocker)
     : outlets_(outlets),
       contacts_(contacts),
-      segment_(outlets.segment),
+      knocker_(std::move(knocker)),
+      segment_(outlets.can_segment()),
       buffer_(kMaxBatch * wire::kMaxFrameSize) {}
 
-void Sender::Send(std::span<const wire::TxFrame> frames) {
+void Sender::Send(std::span<const wire::TxFrame> frames, Instant now) {
   IpAddress destination{};
-  std::span<const Contact> contacts;
+  std::span<Contact* const> contacts;
   for (const wire::TxFrame& frame : frames) {
-    if (const IpAddress next = DestinationOf(frame);
+    if (const IpAddress next = kernel::DestinationOf(frame);
         contacts.empty() || next != destination) {
       destination = next;
       contacts = contacts_.At(destination);
     }
-    // An endpoint operation is for the host, and so for all its engines.
     const int block = frame.dest_qpn().block();
     bool found = false;
-    for (const Contact& contact : contacts) {
-      if (block != contact.block && block != kEndpointQpn.block()) continue;
-      Queue(frame, contact);
+    for (Contact* contact : contacts) {
+      // An endpoint operation is for the host, and so for all its engines.
+      if (block == kEndpointQpn.block() ? contact->idle()
+                                        : block != contact->block()) {
+        continue;
+      }
+      if (kernel::SourceOf(frame) != contact->source()) continue;
+      Deliver(frame, *contact, now);
       found = true;
     }
     if (!found) ++counters_[Counter::kNoPeer];
@@ -78,53 +86,93 @@ void Sender::Send(std::span<const wire::TxFrame> frames) {
   Flush();
 }
 
-void Sender::Send(const Hello& hello, const IpAddress& gid, int block,
-                  PlaneId plane) {
+void Sender::Deliver(const wire::TxFrame& frame, Contact& contact,
+                     Instant now) {
+  if (contact.liveness().ShouldKnock(now)) [[unlikely]] {
+    Knock(contact.Knock(), contact, contact.lanes().ForData(frame.plane));
+  }
+  if (contact.ready()) [[likely]] {
+    Queue(frame, contact);
+  } else if (!waiting_.Add(contact.stamp().tag, frame, now)) {
+    ++counters_[Counter::kNoPeer];
+  }
+}
+
+void Sender::Release(const Contact& contact) {
+  for (const WaitingRoom::Guest& guest : waiting_.Take(contact.stamp().tag)) {
+    Queue(guest.frame, contact);
+  }
+  Flush();
+}
+
+void Sender::Discard(const Contact& contact) {
+  counters_[Counter::kNoPeer] += waiting_.Take(contact.stamp().tag).size();
+}
+
+// Most planes have no route to the GID, so a failure is no news.
+bool Sender::Send(Hello hello, const Contact& contact, Way way) const {
+  const std::optional<Course> course = contact.lanes().Find(way);
+  if (!course) return false;
+  hello.way = way;
+  const Route route{.course = &*course,
+                    .source_port = outlets_.hello_port(way.plane),
+                    .block = static_cast<uint8_t>(contact.block())};
+  return SendHello(hello, route, SocketFor(route));
+}
+
+void Sender::Ask(const Contact& contact) const {
+  Hello hello = contact.Greeting();
+  for (const Way way : contact.lanes().Ways()) {
+    hello.way = way;
+    Knock(hello, contact, *contact.lanes().Find(way));
+  }
+}
+
+void Sender::Knock(const Hello& hello, const Contact& contact,
+                   const Course& course) const {
+  const Route route{.course = &course,
+                    .block = static_cast<uint8_t>(contact.block())};
+  // The first try may only collect the error of an earlier datagram.
+  if (!SendHello(hello, route, knocker_.get())) {
+    SendHello(hello, route, knocker_.get());
+  }
+}
+
+bool Sender::SendHello(const Hello& hello, const Route& route,
+                       int socket) const {
   std::vector<uint8_t> datagram = hello.Serialize();
-  const size_t index = plane.index();
-  Run run{.route = {.destination = gid,
-                    .from = &outlets_.ports[index],
-                    .source_port = outlets_.hello_ports[index],
-                    .block = static_cast<uint8_t>(block)},
-          .bytes = {datagram.data(), datagram.size()},
-          .count = 1};
-  const int socket = outlets_.sockets.at(run.route.source_port).get();
-  // Most planes have no route to the GID, so a failure is no news.
-  SendAlone(run, outlets_.pinned.empty()
-                     ? socket
-                     : outlets_.pinned.at(run.route.source_port).get());
-  if (index != 0) return;
-  // Neither can stand for the other: the kernel may choose a plane that is
-  // dead, or the only route, through an interface that is no plane.
-  run.route.from = nullptr;
-  SendAlone(run, socket);
+  Run run{
+      .route = route, .bytes = {datagram.data(), datagram.size()}, .count = 1};
+  return SendAlone(run, socket);
+}
+
+int Sender::SocketFor(const Route& route) const {
+  const int pinned = NeedsPinning(*route.course)
+                         ? outlets_.PinnedSocketOf(route.source_port)
+                         : -1;
+  return pinned >= 0 ? pinned : outlets_.SocketOf(route.source_port);
 }
 
 void Sender::Queue(const wire::TxFrame& frame, const Contact& contact) {
-  Route route{.destination = contact.gid,
-              .source_port = wire::Load16(frame.header + frame.bth_offset -
-                                          wire::kUdpSize),
-              .block = static_cast<uint8_t>(contact.block),
-              .traffic_class =
-                  wire::ReadTrafficClass(frame.header + frame.ip_offset).byte};
-  if (contact.introduced) {
-    const size_t plane = frame.plane.index();
-    route.destination = contact.addresses[plane % contact.addresses.size()];
-    route.from = &outlets_.ports[plane];
-    // A peer on this host is behind no interface.
-    route.pinned =
-        !outlets_.pinned.empty() && contact.gid != outlets_.home.address;
-  }
+  const Route route{
+      .course = &contact.lanes().ForData(frame.plane),
+      .source_port =
+          wire::Load16(frame.header + frame.bth_offset - wire::kUdpSize),
+      .block = static_cast<uint8_t>(contact.block()),
+      .traffic_class =
+          wire::ReadTrafficClass(frame.header + frame.ip_offset).byte};
   // Sending each port's share at once also keeps the buffer in the cache.
   const auto size = static_cast<uint16_t>(frame.size() - frame.bth_offset);
   if (run_count_ != 0 &&
       (runs_[0].route.source_port != route.source_port ||
-       runs_[0].route.pinned != route.pinned || run_count_ == runs_.size() ||
-       buffered_ + size > buffer_.size())) {
+       (runs_[0].route.course != route.course &&
+        NeedsPinning(*runs_[0].route.course) != NeedsPinning(*route.course)) ||
+       run_count_ == runs_.size() || buffered_ + size > buffer_.size())) {
     Flush();
   }
   uint8_t* const at = &buffer_[buffered_];
   wire::Serialize(frame, at, frame.bth_offset);
+  contact.its_stamp().Apply({at, size});
   buffered_ += size;
 
   if (segment_ && run_count_ != 0) {
@@ -144,14 +192,11 @@ void Sender::Flush() {
   const size_t count = std::exchange(run_count_, 0);
   buffered_ = 0;
   if (count == 0) return;
-  const auto found = outlets_.sockets.find(runs_[0].route.source_port);
-  if (found == outlets_.sockets.end()) {
+  const int socket = SocketFor(runs_[0].route);
+  if (socket < 0) {
     for (size_t i = 0; i < count; ++i) OnFailure(runs_[i], EADDRINUSE);
     return;
   }
-  const int unpinned = found->second.get();
-  const int socket =
-      runs_[0].route.pinned ? outlets_.pinned.at(found->first).get() : unpinned;
   for (size_t i = 0; i < count; ++i) {
     Describe(runs_[i], envelopes_[i], messages_[i].msg_hdr);
   }
@@ -165,8 +210,8 @@ void Sender::Flush() {
     int error = errno;
     int through = socket;
     // The peer may have fewer planes, or the same in another order.
-    if (run.route.pinned && error == ENETUNREACH) {
-      through = unpinned;
+    if (NeedsPinning(*run.route.course) && error == ENETUNREACH) {
+      through = outlets_.SocketOf(run.route.source_port);
       if (SendAlone(run, through)) continue;
       error = errno;
     }
@@ -181,11 +226,10 @@ void Sender::Flush() {
 
 void Sender::Describe(Run& run, Envelope& envelope, msghdr& message) const {
   const Route& route = run.route;
-  const Port& home = outlets_.home;
-  const Port& from = route.from != nullptr ? *route.from : home;
+  const Course& course = *route.course;
   envelope.destination = SocketAddress::Of(
-      route.destination, PortOfBlock(outlets_.first_port, route.block),
-      from.interface);
+      course.to, PortOfBlock(outlets_.first_port(), route.block),
+      course.interface);
   message = {};
   message.msg_name = &envelope.destination;
   message.msg_namelen = envelope.destination.size();
@@ -193,8 +237,8 @@ void Sender::Describe(Run& run, Envelope& envelope, msghdr& message) const {
   message.msg_iovlen = 1;
   message.msg_control = envelope.control;
 
-  AddSource(message, route.from != nullptr ? from : Port{home.address});
-  const bool ipv4 = home.address.is_v4();
+  AddSource(message, course);
+  const bool ipv4 = course.to.is_v4();
   AddControl(message, ipv4 ? IPPROTO_IP : IPPROTO_IPV6,
              ipv4 ? IP_TOS : IPV6_TCLASS, int{route.traffic_class});
   if (run.count > 1) AddControl(message, SOL_UDP, UDP_SEGMENT, run.segment);
@@ -209,10 +253,10 @@ bool Sender::SendAlone(Run& run, int socket) const {
 
 void Sender::SendSingly(const Run& run, int socket) {
   if (counters_[Counter::kUnsegmented] == 0) {
-    outlets_.logger.Log(LogLevel::kWarn, "the kernel refuses GSO to ",
-                        run.route.destination.ToString(),
-                        ", which is slow; check the path's MTU, and that the "
-                        "interface has checksum offload");
+    outlets_.logger().Log(LogLevel::kWarn, "the kernel refuses GSO to ",
+                          run.route.course->to.ToString(),
+                          ", which is slow; check the path's MTU, and that the "
+                          "interface has checksum offload");
   }
   counters_[Counter::kUnsegmented] += run.count;
   for (size_t at = 0; at < run.bytes.iov_len; at += run.segment) {
@@ -228,10 +272,10 @@ void Sender::OnFailure(const Run& run, int error) {
   const bool full = error == EAGAIN || error == ENOBUFS;
   counters_[full ? Counter::kFull : Counter::kFailed] += run.count;
   if (full || !errors_logged_.insert(error).second) return;
-  outlets_.logger.Log(LogLevel::kWarn, "cannot send to ",
-                      run.route.destination.ToString(), " from UDP port ",
-                      run.route.source_port, ": ",
-                      std::generic_category().message(error));
+  outlets_.logger().Log(LogLevel::kWarn, "cannot send to ",
+                        run.route.course->to.ToString(), " from UDP port ",
+                        run.route.source_port, ": ",
+                        std::generic_category().message(error));
 }
 
 void Sender::AppendCounters(std::vector<NamedCounter>& out) const {

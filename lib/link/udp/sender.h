@@ -10,44 +10,37 @@
 #include <span>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
-#include "base/log.h"
 #include "link/link.h"
 #include "link/udp/contacts.h"
+#include "link/udp/outlets.h"
 #include "link/udp/socket.h"
+#include "link/udp/waiting_room.h"
 
 namespace mrc::udp {
 
 // The most bytes of datagrams that the kernel passes on as one.
 inline constexpr uint32_t kMaxRunBytes = 65000;
 
-// What a device's engines send through.
-struct Outlets {
-  Port home;  // The GID, and the first interface.
-  std::vector<Port> ports;
-  // By source port. One that another program holds is missing.
-  absl::flat_hash_map<uint16_t, Descriptor> sockets;
-  // For IPv6 on several interfaces, the same again, each bound to its plane's.
-  // IPv6 takes a message's own interface as a hint, which a route of lower
-  // metric overrules.
-  absl::flat_hash_map<uint16_t, Descriptor> pinned;
-  // The source port of each plane's hellos.
-  std::vector<uint16_t> hello_ports;
-  uint16_t first_port = 0;  // That engines listen on.
-  bool segment = false;
-  Logger logger;
-};
-
 class Sender {
  public:
-  // Both must outlive the sender.
-  Sender(const Outlets& outlets, const Contacts& contacts);
+  // The first two must outlive the sender. `knocker` is from OpenKnocker.
+  Sender(const Outlets& outlets, const Contacts& contacts, Descriptor knocker);
 
-  void Send(std::span<const wire::TxFrame> frames);
-  // To the GID, out of `plane`'s interface; for plane 0, also by the kernel's
-  // route.
-  void Send(const Hello& hello, const IpAddress& gid, int block, PlaneId plane);
+  // Those for a contact that is not ready wait, until Release or Discard.
+  void Send(std::span<const wire::TxFrame> frames, Instant now);
+  void Release(const Contact& contact);
+  void Discard(const Contact& contact);
+  Instant next_expiry() const { return waiting_.next_expiry(); }
+  void Expire(Instant now) {
+    counters_[Counter::kNoPeer] += waiting_.Expire(now);
+  }
+
+  // False if there is no such way, or the kernel has no route for it.
+  bool Send(Hello hello, const Contact& contact, Way way) const;
+  // Greets it on every way, from the knocker.
+  void Ask(const Contact& contact) const;
+  const Descriptor& knocker() const { return knocker_; }
 
   // Datagrams refused for a cause other than a full buffer.
   uint64_t failures() const { return counters_[Counter::kFailed]; }
@@ -66,13 +59,10 @@ class Sender {
   struct Route {
     friend bool operator==(const Route&, const Route&) = default;
 
-    IpAddress destination{};
-    // Null leaves the interface to the kernel, and sends from the GID.
-    const Port* from = nullptr;
+    const Course* course = nullptr;
     uint16_t source_port = 0;
     uint8_t block = 0;
     uint8_t traffic_class = 0;
-    bool pinned = false;  // Whether it takes a socket of Outlets::pinned.
   };
   // Datagrams that lie end to end. Only the last may be shorter than `segment`.
   struct Run {
@@ -88,7 +78,12 @@ class Sender {
         control[CMSG_SPACE(sizeof(in6_pktinfo)) + 2 * CMSG_SPACE(sizeof(int))];
   };
 
+  void Deliver(const wire::TxFrame& frame, Contact& contact, Instant now);
   void Queue(const wire::TxFrame& frame, const Contact& contact);
+  int SocketFor(const Route& route) const;
+  bool SendHello(const Hello& hello, const Route& route, int socket) const;
+  void Knock(const Hello& hello, const Contact& contact,
+             const Course& course) const;
   void Flush();
   void Describe(Run& run, Envelope& envelope, msghdr& message) const;
   // Sets errno if it fails.
@@ -98,11 +93,13 @@ class Sender {
 
   const Outlets& outlets_;
   const Contacts& contacts_;
+  const Descriptor knocker_;
   bool segment_;
+  WaitingRoom waiting_;
 
   std::vector<uint8_t> buffer_;
   size_t buffered_ = 0;
-  // All from one socket.
+  // All from one source port, and all pinned or none.
   std::array<Run, kMaxBatch> runs_;
   size_t run_count_ = 0;
   std::array<Envelope, kMaxBatch> envelopes_{};

@@ -5,7 +5,8 @@
 
 #include <vector>
 
-#include "link/kernel/carrier_watcher.h"
+#include "absl/container/flat_hash_set.h"
+#include "link/kernel/interface_watcher.h"
 #include "link/kernel/sleeper.h"
 #include "link/link.h"
 #include "link/udp/contacts.h"
@@ -16,17 +17,26 @@ namespace mrc::udp {
 
 class UdpLink final : public Link {
  public:
-  // `outlets` must outlive the link. `listener` is bound to the port of
-  // `block`.
-  UdpLink(const Outlets& outlets, int block, Descriptor listener,
-          kernel::Sleeper sleeper, uint8_t dscp);
+  // What the references refer to must outlive the link.
+  struct Parts {
+    const Outlets& outlets;
+    kernel::InterfaceWatcher& watcher;
+    kernel::Sleeper& sleeper;
+    int block;
+    Descriptor listener;  // Bound to the port of `block`.
+    Descriptor knocker;
+    Reception reception;
+    uint8_t dscp;
+  };
 
-  // Before any other call but Wake. `watcher` must last as long as those calls.
-  void Follow(kernel::CarrierWatcher& watcher) { watcher_ = &watcher; }
+  explicit UdpLink(Parts parts);
 
   void OnConnect(const IpAddress& source, const IpAddress& peer, Qpn qpn,
                  Instant now) override;
-  void OnPeerGone(const IpAddress& peer) override { contacts_.Remove(peer); }
+  void OnPeerGone(const IpAddress& peer) override;
+  PlaneSet UnusablePlanes(const IpAddress& source,
+                          const IpAddress& peer) override;
+  bool HasEnded(const IpAddress& peer, Qpn qpn) override;
   const LinkState& Poll(Instant now) override;
   void Send(std::span<wire::TxFrame> frames, Instant now) override;
   size_t Receive(std::span<wire::RxFrame> frames, Instant now) override;
@@ -37,17 +47,27 @@ class UdpLink final : public Link {
   void AppendCounters(std::vector<NamedCounter>& out) const override;
 
  private:
-  void OnHello(const Hello& hello, PlaneId plane);
+  void Greet(const Contact& contact);
+  void ReportOverdue(const Contact& contact) const;
+  void OnOther(std::span<const uint8_t> datagram, const Arrival& arrival);
+  void OnHello(Contact& contact, const Hello& hello, const Arrival& arrival);
+  void AnswerStranger(const Hello& hello, const Arrival& arrival);
+  void CheckRefusals();
 
-  const PlaneSet planes_;
-  kernel::CarrierWatcher* watcher_ = nullptr;
+  const Logger& logger_;
+  kernel::InterfaceWatcher& watcher_;
+  kernel::Sleeper& sleeper_;
+  uint32_t watcher_version_;
   Contacts contacts_;
   Sender sender_;
   Receiver receiver_;
-  kernel::Sleeper sleeper_;
   LinkState state_;
+  Instant now_ = kLongAgo;
   bool busy_ = false;  // A full batch has been sent since the last Receive.
   Instant last_look_ = kLongAgo;
+  Instant next_refusal_check_ = kLongAgo;
+  uint64_t strays_ = 0;
+  absl::flat_hash_set<IpAddress> outdated_;  // Peers that have been reported.
 };
 
 }  // namespace mrc::udp

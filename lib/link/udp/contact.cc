@@ -1,0 +1,150 @@
+#include "link/udp/contact.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace mrc::udp {
+namespace {
+
+constexpr Duration kFirstInterval = 2ms;
+constexpr Duration kLongestInterval = 1s;
+
+}  // namespace
+
+Contact::Contact(const Self& self, const IpAddress& source,
+                 const IpAddress& gid, int block, Stamp stamp)
+    : self_(self),
+      source_(source),
+      gid_(gid),
+      block_(block),
+      stamp_(stamp),
+      own_planes_(OwnEnds(*self.network, source, self.reception)) {
+  Plan();
+}
+
+// Only a hello that is made after this tells whose QP it is.
+void Contact::OnConnect(Qpn qpn, Instant now) {
+  const bool was_idle = idle();
+  // Another process may have taken the place since.
+  if (was_idle) ready_ = false;
+  // The QPs that connect in a row share their hellos.
+  Hurry(was_idle ? now : now + kFirstInterval);
+  idle_since_ = kNever;
+  liveness_.OnConnect(qpn);
+  ++serial_;
+}
+
+void Contact::OnIdle(Instant now) {
+  if (idle()) return;
+  idle_since_ = now;
+  liveness_ = {};
+}
+
+void Contact::OnNetwork(Instant now) {
+  std::vector<PlaneEnd> planes =
+      OwnEnds(*self_.network, source_, self_.reception);
+  if (planes == own_planes_) return;
+  own_planes_ = std::move(planes);
+  Hurry(now);
+  ++serial_;
+  Plan();
+}
+
+bool Contact::OnHello(const Hello& hello, Instant now) {
+  if (hello.echo != stamp_.nonce) return false;
+  if (hello.nonce == 0) {
+    // A later hello may have overtaken it.
+    if (hello.known_serial == serial_) liveness_.OnLife(hello.life, false);
+    return false;
+  }
+  if (hello.nonce == former_nonce_ && now < former_until_) return false;
+  Believe(hello, now);
+  return true;
+}
+
+void Contact::Believe(const Hello& hello, Instant now) {
+  if (hello.nonce != its_stamp_.nonce) {
+    former_nonce_ = its_stamp_.nonce;
+    former_until_ = now + 2 * kLongestInterval;
+    its_stamp_ = {hello.tag, hello.nonce};
+    its_serial_ = acknowledged_ = 0;
+    Hurry(now + kFirstInterval);
+  }
+  ready_ = true;
+  if (hello.known_serial <= serial_) {
+    acknowledged_ = std::max(acknowledged_, hello.known_serial);
+  }
+  liveness_.OnLife(hello.life, hello.known_serial == serial_);
+  if (hello.serial < its_serial_) return;
+  its_serial_ = hello.serial;
+  if (hello.planes != its_planes_) {
+    its_planes_ = hello.planes;
+    Plan();
+    Hurry(now + kFirstInterval);
+  }
+  lanes_.OnLanded(hello.answers, hello.landed);
+}
+
+void Contact::OnRefused(const Hello& quoted, Instant now) {
+  if (quoted.nonce == stamp_.nonce && quoted.serial == serial_) {
+    liveness_.OnRefused(now);
+  }
+}
+
+Hello Contact::Knock() const {
+  return {.gid = source_,
+          .block = static_cast<uint8_t>(self_.block),
+          .to = gid_,
+          .tag = stamp_.tag,
+          .nonce = stamp_.nonce,
+          .life = self_.life,
+          .serial = serial_};
+}
+
+Hello Contact::Greeting() const {
+  Hello hello = Knock();
+  hello.echo = its_stamp_.nonce;
+  hello.known_serial = its_serial_;
+  hello.wants_reply = true;
+  hello.planes = own_planes_;
+  return hello;
+}
+
+Hello Contact::AnswerTo(const Hello& hello, uint32_t landed) const {
+  Hello answer = Greeting();
+  answer.echo = hello.nonce;
+  // Another nonce is that of a peer that has started again, or of a stranger.
+  const bool known = hello.nonce == its_stamp_.nonce;
+  if (!known) answer.known_serial = 0;
+  answer.wants_reply =
+      hello.echo != stamp_.nonce || (known && acknowledged_ != serial_);
+  answer.answers = hello.way;
+  answer.landed = landed;
+  return answer;
+}
+
+Instant Contact::next_hello() const {
+  const bool settled = acknowledged_ == serial_ && !lanes_.on_trial();
+  return idle() || settled ? kNever : next_hello_;
+}
+
+void Contact::OnGreeted(Instant now) {
+  next_hello_ = now + hello_interval_;
+  hello_interval_ = std::min(2 * hello_interval_, kLongestInterval);
+}
+
+bool Contact::is_overdue() const {
+  return hello_interval_ < kLongestInterval &&
+         2 * hello_interval_ >= kLongestInterval;
+}
+
+void Contact::Plan() {
+  lanes_.Plan(*self_.network, source_, gid_, own_planes_, its_planes_);
+}
+
+void Contact::Hurry(Instant first) {
+  next_hello_ = std::min(first, next_hello());
+  hello_interval_ = kFirstInterval;
+}
+
+}  // namespace mrc::udp
