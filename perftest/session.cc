@@ -175,6 +175,7 @@ absl::Status RunSession(const Session& session) {
   }
   // Before the device closes, so that the cause is not taken for a dead fabric.
   if (!status.ok()) session.group.Fail(status);
+  session.group.DropStandbys();
   return status;
 }
 

@@ -5,7 +5,10 @@
 #include <utility>
 #include <vector>
 
+#include "base/address.h"
 #include "base/error.h"
+#include "peers/card_swap.h"
+#include "survey.h"
 
 namespace mrc::perf {
 namespace {
@@ -84,59 +87,80 @@ absl::Status Open(const Session& session, Connection& connection) {
   return absl::OkStatus();
 }
 
-// Otherwise each end would blame the other's address, or wait for a timeout.
-absl::Status CheckLinks(const Group& group, const std::vector<Cards>& all) {
-  const auto stands_alone = [](const std::string& link) {
-    return link == "local" || link == "udp";
+// The hub and a rank that is not its partner each use the GID that serves their
+// first partner. A standby that cannot be connected is done without.
+absl::Status ConnectStandbys(const Session& session, Connection& connection,
+                             const std::vector<Card>& cards,
+                             const std::vector<Gid>& sources) {
+  Group& group = session.group;
+  const Device& device = connection.endpoint->device();
+  const auto source_for = [&](Rank rank) {
+    const auto card = std::ranges::find(cards, rank, &Card::from);
+    if (card != cards.end()) return sources[card - cards.begin()];
+    return sources.empty() ? device.gids()[0] : sources[0];
   };
-  const std::string& own = all[0].link;
-  for (Rank rank = 1; rank < all.size(); ++rank) {
-    const std::string& other = all[rank].link;
-    if (own == other || own.empty() || other.empty()) continue;
-    if (!stands_alone(own) && !stands_alone(other)) continue;
-    return Error(EINVAL, group.NameOf(0), " is on the ", own, " link and ",
-                 group.NameOf(rank), " on the ", other,
-                 " link, which cannot talk to each other; give both -d with a "
-                 "network interface, or both an MRC_CONFIG with the same link");
+  Cards own;
+  for (Rank rank = 0; rank < group.own().ranks; ++rank) {
+    if (!group.Contains(rank) || device.ports() < 2 || session.options.self)
+      continue;
+    auto standby = Standby::Create(device);
+    if (!standby.ok()) return standby.status();
+    Card& card = own.cards.emplace_back((*standby)->MakeCard(source_for(rank)));
+    card.from = group.own().rank;
+    card.to = rank;
+    connection.standbys[rank] = *std::move(standby);
+  }
+  const auto hand = SwapCards(group, std::move(own));
+  if (!hand.ok()) return hand.status();
+  for (const Card& card : hand->cards) {
+    const auto standby = connection.standbys.find(card.from);
+    if (standby != connection.standbys.end() &&
+        standby->second
+            ->Connect(session.results.test, source_for(card.from), card)
+            .ok()) {
+      group.SetStandby(card.from, *standby->second);
+    }
   }
   return absl::OkStatus();
 }
 
-// At the hub: takes every rank's cards, and passes each to the rank it is for.
-absl::StatusOr<Cards> DealCards(Group& group, Cards own) {
-  auto all = group.Collect<Cards>();
-  if (!all.ok()) return all.status();
-  all->insert(all->begin(), std::move(own));
-  if (absl::Status status = CheckLinks(group, *all); !status.ok())
-    return status;
-  const auto [least, most] =
-      std::ranges::minmax_element(*all, {}, &Cards::least_mtu);
-  std::vector<Cards> hands(all->size(),
-                           {{}, least->least_mtu, most->least_mtu});
-  for (Cards& hand : *all) {
-    for (Card& card : hand.cards) {
-      if (card.to < hands.size())
-        hands[card.to].cards.push_back(std::move(card));
-    }
+absl::Status ConnectOnInterfaces(const Session& session, Connection& connection,
+                                 std::vector<Card> cards, uint32_t mtu) {
+  Endpoint& endpoint = *connection.endpoint;
+  const auto survey =
+      SurveyGids(endpoint.device(), session.results.test, session.group, cards);
+  if (!survey.ok()) return survey.status();
+  if (survey->sent_packets) {
+    // Until every rank's trial QPs have gone, their packets may still come.
+    if (absl::Status status = session.group.Barrier(); !status.ok())
+      return status;
+    endpoint.SetBaseline(QueryNetwork(endpoint));
   }
-  for (Rank rank = 1; rank < hands.size(); ++rank)
-    group.Send(rank, hands[rank]);
-  return std::move(hands[0]);
+  std::vector<Gid> sources;
+  for (size_t i = 0; i < cards.size(); ++i) {
+    const auto& [own, peer] = survey->pairs[i];
+    if (own.index != endpoint.device().gids()[0].index ||
+        peer.index != cards[i].gid.index) {
+      session.text.Note(absl::StrCat(
+          "using GID index ", own.index, " (", IpAddress{own.bytes}.ToString(),
+          ") to reach ", session.group.NameOf(cards[i].from), " at ",
+          IpAddress{peer.bytes}.ToString()));
+    }
+    sources.push_back(own);
+    cards[i].gid = peer;
+  }
+  absl::Status status = endpoint.Connect(cards, sources, mtu);
+  return status.ok() ? ConnectStandbys(session, connection, cards, sources)
+                     : status;
 }
 
-absl::StatusOr<Cards> SwapCards(Group& group, Cards own) {
-  if (group.is_hub()) return DealCards(group, std::move(own));
-  group.SendToAll(own);
-  auto dealt = group.Collect<Cards>();
-  if (!dealt.ok()) return dealt.status();
-  return std::move(dealt->front());
-}
-
-absl::Status Connect(const Session& session, Endpoint& endpoint) {
+absl::Status Connect(const Session& session, Connection& connection) {
+  Endpoint& endpoint = *connection.endpoint;
   const uint32_t own_mtu = endpoint.device().mtu();
   const auto hand = SwapCards(
       session.group,
-      {endpoint.MakeCards(), own_mtu, own_mtu, endpoint.device().link()});
+      {endpoint.MakeCards(), own_mtu, own_mtu, endpoint.device().link(),
+       endpoint.device().on_interfaces() && session.open_device == nullptr});
   if (!hand.ok()) return hand.status();
   const uint32_t mtu = std::min(own_mtu, hand->least_mtu);
   session.results.mtu = mtu;
@@ -147,7 +171,11 @@ absl::Status Connect(const Session& session, Endpoint& endpoint) {
   } else if (mtu < session.options.device.mtu) {
     session.text.Note(absl::StrCat("the port's MTU is below -m; using ", mtu));
   }
-  return endpoint.Connect(hand->cards, mtu);
+  if (hand->raised)
+    return ConnectOnInterfaces(session, connection, hand->cards, mtu);
+  return endpoint.Connect(
+      hand->cards, std::vector(hand->cards.size(), endpoint.device().gids()[0]),
+      mtu);
 }
 
 }  // namespace
@@ -165,7 +193,7 @@ absl::Status SetUp(const Session& session, Connection& connection) {
   if (status.ok()) status = Open(session, connection);
   if (!status.ok()) return status;
   if (is_hub) SendPlans(session, *hellos, connection);
-  return Connect(session, *connection.endpoint);
+  return Connect(session, connection);
 }
 
 }  // namespace mrc::perf

@@ -4,6 +4,7 @@
 #ifndef MRC_PERFTEST_SETUP_H_
 #define MRC_PERFTEST_SETUP_H_
 
+#include <map>
 #include <memory>
 
 #include "absl/status/statusor.h"
@@ -29,6 +30,8 @@ struct Session {
 struct Connection {
   std::unique_ptr<Device> device;  // Null if the session brings one.
   std::unique_ptr<Endpoint> endpoint;
+  // Call Group::DropStandbys before they go.
+  std::map<Rank, std::unique_ptr<Standby>> standbys;
   bool crowded = false;  // See IsCrowded.
 };
 

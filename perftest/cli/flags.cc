@@ -62,6 +62,12 @@ absl::Status SetDevice(absl::string_view value, Options& options) {
   return absl::OkStatus();
 }
 
+absl::Status SetGidIndex(absl::string_view value, Options& options) {
+  const auto read = ReadInteger(value, UINT8_MAX);
+  if (read.ok()) options.device.gid_index = static_cast<uint8_t>(*read);
+  return read.status();
+}
+
 absl::Status AddFault(absl::string_view value, Options& options) {
   std::string& faults = options.test.faults;
   absl::StrAppend(&faults, faults.empty() ? "" : ",", value);
@@ -146,8 +152,8 @@ constexpr Flag kFlags[] = {
      "wait this long for a silent peer or rank (60)"},
     {'d', "ib-dev", "NAME", kEachEnd, SetDevice,
      "device, or network interfaces: eth0,eth1"},
-    {'x', "gid-index", "N", kEachEnd, Integer<&DeviceChoice::gid_index>,
-     "GID index (0)"},
+    {'x', "gid-index", "N", kEachEnd, SetGidIndex,
+     "GID index (one that reaches the peer)"},
     {'m', "mtu", "BYTES", kEachEnd, Set<&DeviceChoice::mtu, ReadMtu>,
      "256 to 4096; the smallest of the ends' is used"},
     {kNoLetter, "use_hugepages", nullptr, kEachEnd,

@@ -4,6 +4,7 @@
 #define MRC_PERFTEST_DEVICE_CHOICE_H_
 
 #include <cstdint>
+#include <optional>
 #include <string>
 
 namespace mrc::perf {
@@ -13,7 +14,7 @@ struct DeviceChoice {
 
   // Of a device, or of network interfaces. Empty for the first with MRC.
   std::string name;
-  uint8_t gid_index = 0;
+  std::optional<uint8_t> gid_index;
   uint32_t mtu = 0;  // 0 for the port's.
   bool huge_pages = false;
   // Buffers are on a GPU if either of these names one.

@@ -1,14 +1,20 @@
 #include "device/device.h"
 
+#include <ifaddrs.h>
+#include <netinet/in.h>
+
 #include <algorithm>
+#include <bit>
 #include <cerrno>
 #include <cstdlib>
 #include <optional>
 #include <span>
 
+#include "base/address.h"
 #include "base/error.h"
 #include "clock.h"
 #include "control/variable.h"
+#include "peers/hello.h"
 
 namespace mrc::perf {
 namespace {
@@ -16,6 +22,34 @@ namespace {
 std::string AllFaults(const std::string& added) {
   const absl::string_view present = ReadVariable("MRC_FAULTS");
   return absl::StrCat(present, present.empty() ? "" : ",", added);
+}
+
+// Zero unless it is of IP.
+IpAddress AddressIn(const sockaddr* socket) {
+  if (socket != nullptr && socket->sa_family == AF_INET) {
+    return IpAddress::FromV4(reinterpret_cast<const uint8_t*>(
+        &reinterpret_cast<const sockaddr_in*>(socket)->sin_addr));
+  }
+  if (socket == nullptr || socket->sa_family != AF_INET6) return {};
+  return IpAddress::FromV6(
+      reinterpret_cast<const sockaddr_in6*>(socket)->sin6_addr.s6_addr);
+}
+
+void FindPrefixLengths(std::span<Gid> gids) {
+  ifaddrs* all = nullptr;
+  if (getifaddrs(&all) != 0) return;
+  for (const ifaddrs* one = all; one != nullptr; one = one->ifa_next) {
+    const IpAddress address = AddressIn(one->ifa_addr);
+    const auto gid = std::ranges::find(gids, address.bytes, &Gid::bytes);
+    if (gid == gids.end()) continue;
+    const IpAddress mask = AddressIn(one->ifa_netmask);
+    gid->prefix_length = 0;
+    for (const uint8_t byte :
+         std::span(mask.bytes).last(address.is_v4() ? 4 : 16)) {
+      gid->prefix_length += std::popcount(byte);
+    }
+  }
+  freeifaddrs(all);
 }
 
 }  // namespace
@@ -32,11 +66,12 @@ absl::StatusOr<std::unique_ptr<Device>> Device::Open(const Library& library,
   }
   std::unique_ptr<Device> device(new Device(library, choice));
   absl::Status status = device->Find();
-  if (status.ok()) status = device->ReadPort();
   if (!status.ok()) return status;
+  device->has_faults_ = !ReadVariable("MRC_FAULTS").empty();
   if (library.has_extensions) {
     library.mrc_ext_query_device(device->context(), &device->info_);
   }
+  if (status = device->ReadPort(); !status.ok()) return status;
   device->domain_ = {library.ibv_alloc_pd(device->verbs_.get()),
                      {library.ibv_dealloc_pd}};
   if (device->domain_ == nullptr) return library.CallError("ibv_alloc_pd");
@@ -112,11 +147,50 @@ absl::Status Device::ReadPort() {
   }
   mtu_ = 128U << port.active_mtu;
   if (choice_.mtu != 0) mtu_ = std::min(mtu_, choice_.mtu);
-  if (library_.ibv_query_gid(verbs_.get(), kPort, choice_.gid_index, &gid_) !=
-      0) {
-    return library_.CallError("ibv_query_gid");
+  if (on_interfaces()) {
+    ibv_device_attr device = {};
+    library_.ibv_query_device(verbs_.get(), &device);
+    network_ = NetworkId();
+    ports_ = device.phys_port_cnt;
   }
+  return ReadGids(port.gid_tbl_len);
+}
+
+absl::Status Device::ReadGids(int table_size) {
+  const int first = choice_.gid_index.value_or(0);
+  const int end =
+      choice_.gid_index || !on_interfaces() ? first + 1 : table_size;
+  for (int index = first; index < end; ++index) {
+    ibv_gid raw = {};
+    if (library_.ibv_query_gid(verbs_.get(), kPort, index, &raw) != 0) {
+      return library_.CallError("ibv_query_gid");
+    }
+    const Gid gid{static_cast<uint8_t>(index),
+                  IpAddress::FromV6(raw.raw).bytes};
+    if (gid.bytes != Gid{}.bytes &&
+        std::ranges::count(gids_, gid.bytes, &Gid::bytes) == 0) {
+      gids_.push_back(gid);
+    }
+  }
+  if (gids_.empty()) {
+    return Error(EADDRNOTAVAIL, "GID index ", first, " of ", name_,
+                 " has no address; choose another with -x");
+  }
+  if (on_interfaces()) FindPrefixLengths(gids_);
   return absl::OkStatus();
+}
+
+Card Device::MakeCard(Rank from) const {
+  Card card = Card::Of(limits_);
+  card.from = from;
+  card.gid = gids_[0];
+  card.network = network_;
+  card.has_other_gids =
+      std::any_of(gids_.begin() + 1, gids_.end(), [](const Gid& gid) {
+        return !IpAddress{gid.bytes}.is_ipv6_link_local();
+      });
+  card.has_faults = has_faults_;
+  return card;
 }
 
 }  // namespace mrc::perf

@@ -3,12 +3,15 @@
 #ifndef MRC_PERFTEST_DEVICE_DEVICE_H_
 #define MRC_PERFTEST_DEVICE_DEVICE_H_
 
+#include <bit>
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "base/time.h"
+#include "device/card.h"
 #include "device/choice.h"
 #include "device/library.h"
 
@@ -34,7 +37,14 @@ class Device {
   // The times of faults count from here.
   Instant opened() const { return opened_; }
   const mrc_device_attr& limits() const { return limits_; }
-  const ibv_gid& gid() const { return gid_; }
+  // Whether its planes are the kernel's interfaces.
+  bool on_interfaces() const { return link() == "udp" || link() == "packet"; }
+  int ports() const { return ports_; }
+  // Those that it may use, the first choice first.
+  const std::vector<Gid>& gids() const { return gids_; }
+  ibv_gid gid() const { return std::bit_cast<ibv_gid>(gids_[0].bytes); }
+  // What it has to say of the device.
+  Card MakeCard(Rank from) const;
   // The port's, or -m if that is less.
   uint32_t mtu() const { return mtu_; }
   mrc_context* context() const { return context_.get(); }
@@ -49,6 +59,7 @@ class Device {
   absl::Status Search(std::string& names);
   absl::Status TryOpen(ibv_device* device);
   absl::Status ReadPort();
+  absl::Status ReadGids(int table_size);
 
   const Library& library_;
   const DeviceChoice choice_;
@@ -56,7 +67,10 @@ class Device {
   Instant opened_;
   mrc_device_attr limits_ = {};
   mrc_ext_device_info info_ = {};
-  ibv_gid gid_ = {};
+  std::vector<Gid> gids_;
+  std::string network_;
+  int ports_ = 1;
+  bool has_faults_ = false;
   uint32_t mtu_ = 0;
   Owned<ibv_context> verbs_;
   Owned<mrc_context> context_;

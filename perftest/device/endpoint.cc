@@ -112,21 +112,15 @@ absl::Status Endpoint::CreateQps() {
 }
 
 std::vector<Card> Endpoint::MakeCards() const {
-  const mrc_device_attr& limits = device_.limits();
   std::vector<Card> cards;
   uint32_t qp = 0;
   for (const Partner& partner : partners_) {
-    Card card = {.from = rank_,
-                 .to = partner.rank,
-                 .gid = std::bit_cast<std::array<uint8_t, 16>>(device_.gid()),
-                 .max_immediates = limits.wimm_attr.max_wimm_dest,
-                 .max_mpr = limits.mpr_attr.max_mpr,
-                 .capabilities = limits.cap,
-                 .first_psn = first_psn_,
-                 .qpns = {},
-                 .address = reinterpret_cast<uintptr_t>(ReceiveRing(qp)),
-                 .rkey = buffer_->rkey(),
-                 .on_gpu = buffer_->on_gpu()};
+    Card card = device_.MakeCard(rank_);
+    card.to = partner.rank;
+    card.first_psn = first_psn_;
+    card.address = reinterpret_cast<uintptr_t>(ReceiveRing(qp));
+    card.rkey = buffer_->rkey();
+    card.on_gpu = buffer_->on_gpu();
     while (card.qpns.size() < test_.QpsToEachPartner())
       card.qpns.push_back(qps_[qp++].number);
     cards.push_back(std::move(card));
@@ -134,7 +128,8 @@ std::vector<Card> Endpoint::MakeCards() const {
   return cards;
 }
 
-absl::Status Endpoint::Connect(const std::vector<Card>& cards, uint32_t mtu) {
+absl::Status Endpoint::Connect(const std::vector<Card>& cards,
+                               const std::vector<Gid>& sources, uint32_t mtu) {
   const auto fits = [&](const Card& card, const Partner& partner) {
     return card.from == partner.rank &&
            card.qpns.size() == test_.QpsToEachPartner();
@@ -145,15 +140,17 @@ absl::Status Endpoint::Connect(const std::vector<Card>& cards, uint32_t mtu) {
   mtu_ = mtu;
   absl::Status status;
   for (size_t i = 0; i < cards.size() && status.ok(); ++i) {
-    status = ConnectPartner(i, cards[i]);
+    status = ConnectPartner(i, sources[i], cards[i]);
   }
   return status;
 }
 
-absl::Status Endpoint::ConnectPartner(size_t partner, const Card& card) {
+absl::Status Endpoint::ConnectPartner(size_t partner, const Gid& source,
+                                      const Card& card) {
   any_on_gpu_ |= card.on_gpu;
-  partner_gids_.push_back(std::bit_cast<ibv_gid>(card.gid));
-  const QpSetup setup = {device_, test_, card, hint_.get(), mtu_, first_psn_};
+  partner_gids_.push_back(std::bit_cast<ibv_gid>(card.gid.bytes));
+  const QpSetup setup = {device_,     test_, source,    card,
+                         hint_.get(), mtu_,  first_psn_};
   for (size_t i = 0; i < card.qpns.size(); ++i) {
     const auto qp = static_cast<uint32_t>(partner * card.qpns.size() + i);
     qps_[qp].peer_key = card.rkey;

@@ -11,12 +11,14 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "device/buffer.h"
 #include "device/card.h"
 #include "device/device.h"
+#include "device/network_state.h"
 #include "parameters.h"
 
 namespace mrc::perf {
@@ -49,8 +51,10 @@ class Endpoint {
 
   // One for each partner.
   std::vector<Card> MakeCards() const;
-  // Takes one from each partner. Also posts every receive.
-  absl::Status Connect(const std::vector<Card>& cards, uint32_t mtu);
+  // Takes one from each partner, and our GID toward each. Also posts every
+  // receive.
+  absl::Status Connect(const std::vector<Card>& cards,
+                       const std::vector<Gid>& sources, uint32_t mtu);
 
   // A Write of `size` bytes at `offset` in the QP's send ring, to the same
   // offset in the peer's receive ring.
@@ -85,6 +89,10 @@ class Endpoint {
   const std::vector<ibv_gid>& partner_gids() const { return partner_gids_; }
   uint32_t mtu() const { return mtu_; }
 
+  // What the device had counted before the test, and reports leave out.
+  const NetworkState& baseline() const { return baseline_; }
+  void SetBaseline(NetworkState baseline) { baseline_ = std::move(baseline); }
+
  private:
   struct Qp {
     Owned<mrc_qp> handle;
@@ -97,7 +105,8 @@ class Endpoint {
   absl::Status RegisterRings();
   absl::Status CreateHint();
   absl::Status CreateQps();
-  absl::Status ConnectPartner(size_t partner, const Card& card);
+  absl::Status ConnectPartner(size_t partner, const Gid& source,
+                              const Card& card);
   absl::Status CompletionError(const ibv_wc& completion) const;
 
   const Device& device_;
@@ -112,6 +121,7 @@ class Endpoint {
   uint32_t mtu_ = 0;
   bool any_on_gpu_ = false;
   std::vector<ibv_gid> partner_gids_;
+  NetworkState baseline_;
 
   std::optional<Buffer> buffer_;
   uint8_t* send_rings_ = nullptr;

@@ -21,7 +21,7 @@
   X(ibv_get_device_list) X(ibv_free_device_list) X(ibv_get_device_name) \
   X(ibv_open_device) X(ibv_close_device) X(ibv_query_port) X(ibv_query_gid) \
   X(ibv_alloc_pd) X(ibv_dealloc_pd) X(ibv_reg_mr) X(ibv_dereg_mr) \
-  X(ibv_wc_status_str)
+  X(ibv_query_device) X(ibv_wc_status_str)
 #define MRC_PERF_MRC_CALLS(X) \
   X(mrc_query_device) X(mrc_create_context) X(mrc_destroy_context) \
   X(mrc_create_cq) X(mrc_poll_cq) X(mrc_destroy_cq) \

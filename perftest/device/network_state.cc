@@ -108,7 +108,9 @@ NetworkState QueryNetwork(const Endpoint& endpoint) {
          return device.library().mrc_ext_query_counters(device.context(),
                                                         nullptr, out, capacity);
        })) {
-    network.counters.emplace_back(counter.name, counter.value);
+    network.counters.emplace_back(
+        counter.name,
+        counter.value - endpoint.baseline().Counter(counter.name));
   }
   // Ranks on one machine may share a GID, and so their paths.
   std::set<std::array<uint8_t, 16>> seen;

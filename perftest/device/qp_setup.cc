@@ -23,8 +23,8 @@ ibv_qp_attr VerbsAttributes(const QpSetup& setup, uint32_t peer_qpn) {
   verbs.sq_psn = setup.first_psn;
   verbs.ah_attr.is_global = 1;
   verbs.ah_attr.port_num = Device::kPort;
-  verbs.ah_attr.grh.dgid = std::bit_cast<ibv_gid>(setup.peer.gid);
-  verbs.ah_attr.grh.sgid_index = setup.device.choice().gid_index;
+  verbs.ah_attr.grh.dgid = std::bit_cast<ibv_gid>(setup.peer.gid.bytes);
+  verbs.ah_attr.grh.sgid_index = setup.own.index;
   verbs.ah_attr.grh.hop_limit = 64;
   verbs.ah_attr.grh.traffic_class = setup.test.traffic_class;
   return verbs;

@@ -17,6 +17,7 @@ struct QpSetup {
 
   const Device& device;
   const Parameters& test;
+  const Gid& own;
   const Card& peer;
   mrc_qp_hint* hint;
   uint32_t mtu;

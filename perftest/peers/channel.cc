@@ -1,7 +1,6 @@
 #include "peers/channel.h"
 
 #include <poll.h>
-#include <sys/socket.h>
 
 #include <cerrno>
 
@@ -12,12 +11,11 @@
 namespace mrc::perf {
 namespace {
 
-// Well above what mrc_perf sends, so that another program can neither fill
-// memory nor keep this end reading.
+// Well above what mrc_perf sends, so that another program cannot fill
+// memory.
 constexpr size_t kMaxHello = 16 << 10;
 constexpr size_t kMaxLine = 8 << 20;
 constexpr size_t kMaxInbox = 16;
-constexpr int kMaxReadsAtOnce = 256;
 
 // Signs of life within the peer's patience.
 constexpr double kSignsOfLife = 4;
@@ -25,20 +23,15 @@ constexpr double kSignsOfLife = 4;
 }  // namespace
 
 void Channel::Send(const Message& message) {
-  const std::string line = Encode(message) + '\n';
   since_spoke_ = {};
-  for (size_t at = 0; at < line.size() && !closed_;) {
-    const ssize_t sent =
-        send(socket_.fd(), &line[at], line.size() - at, MSG_NOSIGNAL);
-    if (sent >= 0) {
-      at += static_cast<size_t>(sent);
-      continue;
-    }
-    const bool full = errno == EAGAIN;
+  if (closed_) return;
+  stream_.Append(Encode(message) + '\n');
+  stream_.Write();
+  while (stream_.blocked() && !closed_) {
     // The peer may be sending too, or may have said why it left.
     Read();
-    if (!full) Close(Gone());
-    if (closed_ || socket_.WaitBriefly(POLLIN | POLLOUT)) continue;
+    if (closed_ || !stream_.blocked() || socket().WaitBriefly(POLLIN | POLLOUT))
+      continue;
     if (absl::Status status = CheckInterrupt(); !status.ok()) Close(status);
   }
 }
@@ -49,20 +42,34 @@ void Channel::SendFailure(const absl::Status& cause) {
 }
 
 void Channel::Read() {
-  for (int reads = 0; reads < kMaxReadsAtOnce && !closed_; ++reads) {
-    char bytes[4096];
-    const ssize_t count = recv(socket_.fd(), bytes, sizeof(bytes), 0);
-    if (count < 0 && errno == EAGAIN) return;
-    if (count <= 0) return Close(Gone());
-    for (const char byte : absl::string_view(bytes, count)) {
-      if (byte != '\n' && unread_.size() < (hello_ ? kMaxLine : kMaxHello)) {
-        unread_ += byte;
-        continue;
-      }
-      absl::StatusOr<Message> message = Decode(std::exchange(unread_, {}));
-      if (!message.ok()) return Close(message.status());
-      OnMessage(*std::move(message));
+  if (closed_) return;
+  const bool had_socket = !stream_.socket_lost();
+  stream_.Read([&](absl::string_view bytes) {
+    OnBytes(bytes);
+    return !closed_;
+  });
+  if (stream_.broken()) return Close(Gone());
+  // Only sending shows whether the standby works.
+  if (had_socket && stream_.socket_lost())
+    stream_.Append(Encode(Alive{}) + '\n');
+  stream_.Write();
+}
+
+void Channel::SetStandby(Standby* standby) {
+  stream_.SetStandby(standby);
+  if (stream_.broken()) Close(Gone());
+}
+
+void Channel::OnBytes(absl::string_view bytes) {
+  for (const char byte : bytes) {
+    if (closed_) return;
+    if (byte != '\n' && unread_.size() < (hello_ ? kMaxLine : kMaxHello)) {
+      unread_ += byte;
+      continue;
     }
+    absl::StatusOr<Message> message = Decode(std::exchange(unread_, {}));
+    if (!message.ok()) return Close(message.status());
+    OnMessage(*std::move(message));
   }
 }
 

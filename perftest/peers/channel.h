@@ -11,14 +11,14 @@
 
 #include "absl/status/status.h"
 #include "base/time.h"
+#include "peers/byte_stream.h"
 #include "peers/messages.h"
-#include "peers/socket.h"
 
 namespace mrc::perf {
 
 class Channel {
  public:
-  explicit Channel(Socket socket) : socket_(std::move(socket)) {}
+  explicit Channel(Socket socket) : stream_(std::move(socket)) {}
 
   // Errors call the peer this: "the server", "rank 3".
   void SetName(std::string name) { name_ = std::move(name); }
@@ -30,7 +30,7 @@ class Channel {
   // Also drops the messages that have not been taken.
   void ForgetFailure();
 
-  // Reads what has arrived, without waiting.
+  // Reads what has arrived, and sends what is left, without waiting.
   void Read();
   // Shows the peer that this end lives, and fails if the peer has not done so
   // for `patience`. `elapsed` is the time since the last call.
@@ -49,7 +49,11 @@ class Channel {
     return message;
   }
 
-  const Socket& socket() const { return socket_; }
+  // `standby` must last until it is replaced by null.
+  void SetStandby(Standby* standby);
+
+  const Socket& socket() const { return stream_.socket(); }
+  const ByteStream& stream() const { return stream_; }
   const std::optional<Hello>& hello() const { return hello_; }
   // An error once the peer has failed or gone.
   const absl::Status& status() const { return status_; }
@@ -64,11 +68,12 @@ class Channel {
     return std::holds_alternative<T>(message);
   }
 
+  void OnBytes(absl::string_view bytes);
   void OnMessage(Message message);
   void Close(const absl::Status& cause);
   absl::Status Gone() const;
 
-  Socket socket_;
+  ByteStream stream_;
   std::string name_ = "the peer";
   std::string unread_;
   std::optional<Hello> hello_;

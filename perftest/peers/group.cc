@@ -22,6 +22,19 @@ void Group::Add(Rank rank, Channel channel) {
   added.Send(own_);
 }
 
+void Group::DropStandbys() {
+  const auto is_done = [](const Channel& channel) {
+    return channel.closed() || channel.stream().delivered();
+  };
+  // Not PollWithin: a peer may leave now, and that is no failure.
+  const Instant deadline = Now() + kLastWordsPatience;
+  while (!All(is_done) && Now() < deadline) {
+    WaitForAny({}, 1ms);
+    for (auto& [rank, channel] : channels_) channel.Read();
+  }
+  for (auto& [rank, channel] : channels_) channel.SetStandby(nullptr);
+}
+
 void Group::LimitTime(double seconds) {
   time_limit_ = seconds;
   deadline_ = Now() + FromSeconds(seconds);
@@ -53,8 +66,12 @@ void Group::Fail(const absl::Status& cause) {
 absl::Status Group::PollWithin(Duration wait) {
   std::vector<pollfd> watched;
   for (const auto& [rank, channel] : channels_) {
-    watched.push_back(
-        {channel.closed() ? -1 : channel.socket().fd(), POLLIN, 0});
+    const ByteStream& stream = channel.stream();
+    const bool open = !channel.closed() && !stream.socket_lost();
+    watched.push_back({open ? channel.socket().fd() : -1, POLLIN, 0});
+    // Nothing wakes us for a standby.
+    if (stream.has_standby())
+      wait = std::min<Duration>(wait, stream.diverted() ? 1ms : 20ms);
   }
   WaitForAny(watched, wait);
 
@@ -63,7 +80,8 @@ absl::Status Group::PollWithin(Duration wait) {
   last_poll_ = now;
   auto event = watched.begin();
   for (auto& [rank, channel] : channels_) {
-    if (event++->revents != 0) channel.Read();
+    const bool readable = event++->revents != 0;
+    if (readable || channel.stream().NeedsAttention(now)) channel.Read();
     channel.KeepAlive(elapsed, FromSeconds(own_.patience));
     status_.Update(channel.status());
   }
@@ -141,6 +159,8 @@ bool Group::HubKnows() const {
 void Group::OutliveHub() {
   if (!Contains(0)) return;
   const Channel& hub = channels_.at(0);
+  // The end of the hub's connection may never come.
+  if (hub.stream().diverted() && status_.ok() && !hub.failure_known()) return;
   // The hub need not wait for last words.
   if (!status_.ok() || hub.failure_known())
     shutdown(hub.socket().fd(), SHUT_WR);

@@ -12,6 +12,7 @@
 #include "absl/status/statusor.h"
 #include "clock.h"
 #include "peers/channel.h"
+#include "peers/standby.h"
 
 namespace mrc::perf {
 
@@ -21,6 +22,12 @@ class Group {
 
   // Says Hello on it.
   void Add(Rank rank, Channel channel);
+  // `standby` must last until DropStandbys, which waits a moment for the last
+  // messages to be delivered.
+  void SetStandby(Rank rank, Standby& standby) {
+    channels_.at(rank).SetStandby(&standby);
+  }
+  void DropStandbys();
   // Ends every wait after `seconds` from now, with an error.
   void LimitTime(double seconds);
 

@@ -1,5 +1,6 @@
 #include "peers/hello.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -34,6 +35,12 @@ bool IsCrowded(const Hello& one, const std::vector<Hello>& all,
            });
   };
   return std::ranges::count_if(all, competes) * threads > one.cpus.size();
+}
+
+std::string NetworkId() {
+  struct stat space = {};
+  stat("/proc/self/ns/net", &space);
+  return BootId() + "/" + std::to_string(space.st_ino);
 }
 
 std::string HostName() {

@@ -35,6 +35,8 @@ bool IsCrowded(const Hello& one, const std::vector<Hello>& all,
                uint64_t threads = 1);
 
 std::string HostName();
+// The same in the processes of one network namespace, and in no others.
+std::string NetworkId();
 
 }  // namespace mrc::perf
 

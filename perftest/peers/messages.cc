@@ -61,9 +61,11 @@ MRC_MESSAGE(Parameters, latency, traffic, size, all_sizes, iterations, seconds,
             signal_period, inline_size, traffic_class, with_immediate, verify,
             rate_limit, rate_unit_bytes, timeout, faults, unused_planes)
 MRC_MESSAGE(Plan, test, crowded)
-MRC_MESSAGE(Card, from, to, gid, max_immediates, max_mpr, capabilities,
-            first_psn, qpns, address, rkey, on_gpu)
-MRC_MESSAGE(Cards, cards, least_mtu, most_mtu, link)
+MRC_MESSAGE(Gid, index, bytes, prefix_length)
+MRC_MESSAGE(Card, from, to, gid, network, has_other_gids, has_faults, gids,
+            max_immediates, max_mpr, capabilities, first_psn, qpns, address,
+            rkey, on_gpu)
+MRC_MESSAGE(Cards, cards, least_mtu, most_mtu, link, raised)
 MRC_MESSAGE(Latency, min, max, median, mean, deviation, p99, p999)
 MRC_MESSAGE(Tally, messages, seconds, best_window_rate, worst_window_rate,
             longest_stall_us, fault_stall_us, sent_bytes, verified_bytes,
@@ -86,7 +88,7 @@ namespace {
 using nlohmann::json;
 
 // Raise it when a message, or the payload, changes.
-constexpr int kProtocol = 4;
+constexpr int kProtocol = 5;
 
 absl::Status Foreign() {
   return Error(EPROTO, "the peer is another program or version; run ",

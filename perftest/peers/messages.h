@@ -1,7 +1,8 @@
 // What rank 0 and each other rank tell each other on their control connection:
 // one line of JSON for each message.
 //
-// Both say Hello. Rank 0 sends a Plan, and the two swap Cards. In each round
+// Both say Hello. Rank 0 sends a Plan, and the two swap Cards, several
+// times on the udp and packet links. In each round
 // they swap Ready at the start and again once their messages have completed,
 // then an Outcome for the Tally of all. A last Ready says that the test has
 // passed. Either may send Alive or a Failure at any time.
@@ -30,10 +31,11 @@ struct Plan {
 
 // From a rank, its own. From rank 0, those of its partners.
 struct Cards {
-  std::vector<Card> cards;
+  std::vector<Card> cards{};
   uint32_t least_mtu = 0;
   uint32_t most_mtu = 0;
-  std::string link{};  // From a rank: see Device::link.
+  std::string link{};   // From a rank: see Device::link.
+  bool raised = false;  // A flag. From rank 0, whether any rank has raised it.
 };
 
 struct Ready {};

@@ -1,9 +1,11 @@
 #include "peers/socket.h"
 
+#include <linux/sockios.h>
 #include <netdb.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <poll.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 
 #include <cerrno>
@@ -126,6 +128,12 @@ absl::StatusOr<std::optional<Socket>> Socket::Accept() const {
 
 void Socket::SendBriefly(const std::string& bytes) const {
   send(fd(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
+}
+
+size_t Socket::Unacknowledged() const {
+  int count = 0;
+  ioctl(fd(), SIOCOUTQ, &count);
+  return static_cast<size_t>(count);
 }
 
 uint16_t Socket::LocalPort() const {

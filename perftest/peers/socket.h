@@ -31,6 +31,8 @@ class Socket {
   absl::StatusOr<std::optional<Socket>> Accept() const;
   // Sends what fits at once.
   void SendBriefly(const std::string& bytes) const;
+  // The bytes sent that the other machine has yet to acknowledge.
+  size_t Unacknowledged() const;
   uint16_t LocalPort() const;
   // Whether any of poll's `events` came within a tenth of a second.
   bool WaitBriefly(int16_t events) const;
