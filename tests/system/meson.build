@@ -35,6 +35,7 @@ system_test = executable(
   'command_line_test.cc',
   'ending_test.cc',
   'fault_test.cc',
+  'interfaces_test.cc',
   'measuring_test.cc',
   'perf_parts_test.cc',
   'ranks_test.cc',
@@ -48,6 +49,12 @@ system_test = executable(
     '-DMRC_HAS_DPDK=@0@'.format(has_dpdk),
   ],
   dependencies: [process_dep, perf_dep, network_namespace_dep],
+)
+
+test(
+  'gids',
+  executable('gids_test', 'gids_test.cc', dependencies: [api_rig_dep, network_namespace_dep]),
+  timeout: 300,
 )
 
 # Each run keeps two cores busy, so nothing else runs beside it.
