@@ -31,6 +31,8 @@ class CongestionControl {
   void AddInFlight(int64_t change) { in_flight_ += change; }
 
   virtual void Tune(const CongestionTuning& tuning) = 0;
+  // The most that the link now has room for.
+  virtual void Limit(uint32_t max_window) = 0;
   virtual void OnSack(const Feedback& feedback, Instant now) = 0;
   // The RTT of a probe that took the control class, and so met no queue of
   // data.

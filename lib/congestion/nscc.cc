@@ -39,6 +39,11 @@ void Nscc::Tune(const CongestionTuning& tuning) {
   SetWindow(was_full ? max_window_ : window_);
 }
 
+void Nscc::Limit(uint32_t max_window) {
+  config_.max_window = max_window;
+  Tune(tuning_);
+}
+
 void Nscc::Scale(Duration base_rtt) {
   if (tuning_.base_rtt != 0) base_rtt = Duration(tuning_.base_rtt);
   base_rtt_ = base_rtt;

@@ -26,6 +26,7 @@ class Nscc : public CongestionControl {
   Nscc(const Config& config, Instant now);
 
   void Tune(const CongestionTuning& tuning) override;
+  void Limit(uint32_t max_window) override;
   void OnSack(const Feedback& feedback, Instant now) override;
   void OnUnloadedRtt(Duration rtt) override;
   void OnTrim(int64_t size, Instant now) override;
@@ -42,7 +43,7 @@ class Nscc : public CongestionControl {
   void Decrease(double delay, Instant now);
   void ApplyGrowth(Instant now);
 
-  const Config config_;
+  Config config_;
   CongestionTuning tuning_;
   Duration least_rtt_ = Duration::max();
   bool have_unloaded_rtt_ = false;

@@ -138,6 +138,16 @@ void Engine::PollLink() {
   context_.room = state.room;
   carrier_ = state.carrier;
 
+  if (const uint32_t most =
+          std::min(state.max_window, options_.info.max_window);
+      most != context_.congestion.max_window) {
+    context_.congestion.max_window = most;
+    for (EnginePeer* peer : peer_order_) {
+      peer->congestion->Limit(most);
+      scheduler_.Update(*peer);
+    }
+  }
+
   if (const PlaneSet up = state.carrier & enabled_ports_; up != ports_up_) {
     ports_up_ = up;
     if (options_.on_carrier) options_.on_carrier(up);

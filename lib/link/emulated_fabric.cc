@@ -31,6 +31,7 @@ const LinkState& EmulatedFabric::Poll(Instant now) {
   inner_state_ = &inner().Poll(now);
   state_.carrier = inner_state_->carrier & carrier_;
   state_.room = inner_state_->room;
+  state_.max_window = inner_state_->max_window;
   state_.network_version = inner_state_->network_version;
   state_.backlog = inner_state_->backlog;
   UpdateReleased();

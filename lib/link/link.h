@@ -54,6 +54,8 @@ struct LinkState {
   std::array<uint16_t, kMaxPlanes> room{};
   // How full the fullest receive queue was at the last Receive, from 0 to 1.
   float backlog = 0;
+  // Below LinkInfo's while the link's peers have to share its memory.
+  uint32_t max_window = UINT32_MAX;
   // The external frames passed to Send are numbered from 1. The link no longer
   // reads the payloads of those up to this number.
   uint64_t externals_released = 0;

@@ -20,6 +20,9 @@ constexpr uint16_t kRoom = 1024;
 // What 10.0.0.0/8 leaves for the fabric's id and the host's number.
 constexpr int kIpv4Bits = 24;
 
+// The rest of a ring is for replies and retransmissions.
+uint32_t WindowFor(uint32_t ring_capacity) { return ring_capacity / 2; }
+
 class LocalLink final : public Link {
  public:
   LocalLink(const HostDirectory& directory, int engine, Mailbox mailbox,
@@ -64,6 +67,7 @@ class LocalLink final : public Link {
       receiver_.Sweep();
       next_sweep_ = now + kSweepPeriod;
     }
+    state_.max_window = WindowFor(sender_.ring_capacity());
     return state_;
   }
 
@@ -124,7 +128,7 @@ class LocalAttachment final : public Attachment {
     }
     info_.rate = Rate::Gbps(100);
     info_.base_rtt = 50us;
-    info_.max_window = RingHeader::kMostCapacity / 2;
+    info_.max_window = WindowFor(RingHeader::kMostCapacity);
   }
 
   absl::Status Start(int engines) {

@@ -57,6 +57,29 @@ TEST_F(ProcessesTest, AReceiverThatMakesNoCallGetsEverything) {
   EXPECT_TRUE(target.Succeeds());
 }
 
+TEST_F(ProcessesTest, AWindowShrinksWithItsRingWhenPeersAreMany) {
+  Child target(BePassiveTarget);
+  const Host host;
+  Endpoint end(host);
+  ConnectTo(target, end);
+  std::deque<Endpoint> others;
+  for (int number = 2; number < 256; ++number) {
+    Address absent = end.peer;
+    absent.gid.raw[15] = static_cast<uint8_t>(number);
+    others.emplace_back(host, end.cq, 4096).Connect(absent);
+  }
+  target.Stop();
+  end.PostWrite(Endpoint::kSize);
+  Await([&] { return host.Counter("retransmits") > 0; });
+  // What a ring of 16 KiB holds.
+  const uint64_t sent = host.Counter("packets_sent");
+  EXPECT_LE(sent, host.Counter("retransmits") + 3);
+  target.Continue();
+  EXPECT_EQ(AwaitCompletion(end.cq).status, IBV_WC_SUCCESS);
+  target.Exchange();
+  EXPECT_TRUE(target.Succeeds());
+}
+
 TEST_F(ProcessesTest, ASenderThatMakesNoCallDeliversEverything) {
   Child sender([](const Child& parent) {
     Set("MRC_FAULTS", "all:loss=1%");
