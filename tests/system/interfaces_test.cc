@@ -9,6 +9,7 @@
 #include <optional>
 #include <string>
 #include <tuple>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
@@ -266,6 +267,21 @@ INSTANTIATE_TEST_SUITE_P(, NoWay,
 
 using UdpInterfaces = Interfaces;
 
+TEST_P(UdpInterfaces, RanksThatAreNotTheHubsPartnersOutliveTcpToo) {
+  PlugTwoSubnets();
+  std::vector<std::unique_ptr<Process>> ranks;
+  for (int rank = 0; rank < 4; ++rank) {
+    wrapper_ = absl::StrCat("PMI_SIZE=4 PMI_RANK=", rank);
+    ranks.emplace_back(new Process(
+        StartOn(rank / 2, "e0,e1",
+                "--verify -D 0.6 --rate_limit 0.25 " + Address(0, 1))));
+  }
+  ASSERT_TRUE(Flows(0));
+  Cut(0);
+  Verified(ranks[0]->Wait());
+  for (int rank = 1; rank < 4; ++rank) EXPECT_EQ(ranks[rank]->Wait().status, 0);
+}
+
 TEST_P(UdpInterfaces, AQpOutlivesTheAddressesThatItBeganWith) {
   PlugTwoSubnets();
   BeginEndless("e0,e1", Address(0, 2));
@@ -283,6 +299,27 @@ TEST_P(UdpInterfaces, AQpOutlivesTheAddressesThatItBeganWith) {
 INSTANTIATE_TEST_SUITE_P(, UdpInterfaces,
                          testing::Combine(testing::Values("udp"),
                                           testing::Values(4, 6)),
+                         kName);
+
+using Arp = Interfaces;
+
+TEST_P(Arp, ANicThatIsNoPlaneIsLeftAloneThoughItAnswersArp) {
+  Plug(kClient, 0, 0, Prefixed(0, 1));
+  Plug(kServer, 0, 0, Prefixed(0, 2));
+  Plug(kServer, 1, 0, Prefixed(1, 2));
+  hosts_[kServer]->Ip("link set e1 address 02:00:00:00:00:01");
+  hosts_[kClient]->Ip("neighbour add " + Address(0, 2) +
+                      " dev e0 lladdr 02:00:00:00:00:01 nud reachable");
+  Begin("e0", "-x 0 -D 0.3 --rate_limit 0.5 " + Address(0, 2));
+  const Outcome outcome = client_->Wait();
+  Verified(outcome);
+  EXPECT_THAT(outcome.err, testing::Not(HasSubstr("using GID index")));
+  EXPECT_LT(Received(1), Received(0));
+}
+
+INSTANTIATE_TEST_SUITE_P(, Arp,
+                         testing::Combine(testing::Values("udp", "packet"),
+                                          testing::Values(4)),
                          kName);
 
 using ArpOnUdp = Interfaces;

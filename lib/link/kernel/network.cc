@@ -14,15 +14,6 @@ void DescribeHost(std::span<const Interface> all, Network& network) {
       network.host.try_emplace(own.address, interface.index);
     }
     if (interface.index == kLoopbackIndex) network.loopback_up = interface.up;
-    const auto is_twin = [&](const Interface& plane) {
-      return AreTwins(plane, interface, 4);
-    };
-    if (std::ranges::count(network.planes, interface.index,
-                           &Interface::index) == 0 &&
-        std::ranges::any_of(network.planes, is_twin) &&
-        network.twins.size() < kMaxPlanes) {
-      network.twins.push_back(interface.index);
-    }
   }
 }
 

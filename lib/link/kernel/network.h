@@ -33,9 +33,6 @@ struct Network {
   GidTable gids;
   // Every address of the host, and the index of an interface that has it.
   absl::flat_hash_map<IpAddress, int> host{};
-  // The other interfaces in a plane's IPv4 subnet. ARP may lead to them what is
-  // meant for the plane.
-  std::vector<int> twins{};
   bool loopback_up = true;
 };
 

@@ -79,6 +79,10 @@ size_t PacketLink::Receive(std::span<wire::RxFrame> frames, Instant now) {
   for (size_t i = 0; i < rings; ++i) {
     ReceiveRing& ring = parts_.rings[(first_ring_ + i) % rings];
     count += ring.Receive(frames.subspan(count));
+    // ARP has led a peer to another of the host's NICs.
+    if (ring.TakeAstray()) [[unlikely]] {
+      for (const PlaneId plane : state_.carrier) parts_.watcher.Announce(plane);
+    }
     if (count == frames.size()) {
       state_.backlog = std::max(state_.backlog, ring.Fullness());
     }

@@ -102,25 +102,32 @@ uint64_t ReceiveRing::ReadDrops() const {
   return drops_ += statistics.tp_drops;
 }
 
-// What comes on an interface that is no plane's counts as the first plane's.
-PlaneId ReceiveRing::PlaneOf(int interface, const uint8_t* frame) const {
+std::optional<PlaneId> ReceiveRing::PlaneOf(int interface,
+                                            const uint8_t* frame) const {
   const size_t index =
       interface == kLoopbackIndex
           ? frame[sizeof(MacAddress) - 1] % interfaces_.size()
           : std::ranges::find(interfaces_, interface) - interfaces_.begin();
-  return PlaneId(index < interfaces_.size() ? static_cast<int>(index) : 0);
+  if (index == interfaces_.size()) return std::nullopt;
+  return PlaneId(static_cast<int>(index));
 }
 
 size_t ReceiveRing::Receive(std::span<wire::RxFrame> frames) {
+  size_t count = 0;
   for (lent_ = 0; lent_ < frames.size() && IsFilled(lent_); ++lent_) {
     const uint8_t* slot = SlotAt(lent_);
     const auto& header = *reinterpret_cast<const SlotHeader*>(slot);
     const uint8_t* data = slot + header.frame.tp_mac;
-    frames[lent_] = {.data = data,
-                     .size = header.frame.tp_snaplen,
-                     .plane = PlaneOf(header.from.sll_ifindex, data)};
+    const std::optional<PlaneId> plane = PlaneOf(header.from.sll_ifindex, data);
+    if (!plane) [[unlikely]] {
+      astray_ = true;
+      continue;
+    }
+    frames[count++] = {
+        .data = data, .size = header.frame.tp_snaplen, .plane = *plane};
   }
-  return lent_;
+  if (count == 0) Release();
+  return count;
 }
 
 void ReceiveRing::Release() {

@@ -5,6 +5,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <utility>
 #include <vector>
@@ -46,6 +47,9 @@ class ReceiveRing {
   // As in Link.
   size_t Receive(std::span<wire::RxFrame> frames);
   void Release();
+  // Whether Receive has dropped a frame that came on no plane's interface,
+  // since the last call.
+  bool TakeAstray() { return std::exchange(astray_, false); }
 
  private:
   // Small enough for the kernel to find in one piece.
@@ -56,7 +60,7 @@ class ReceiveRing {
 
   uint8_t* SlotAt(size_t distance) const;
   bool IsFilled(size_t distance) const;
-  PlaneId PlaneOf(int interface, const uint8_t* frame) const;
+  std::optional<PlaneId> PlaneOf(int interface, const uint8_t* frame) const;
 
   Descriptor socket_;
   Mapping<Memory> memory_;
@@ -64,6 +68,7 @@ class ReceiveRing {
   std::vector<int> interfaces_;
   size_t head_ = 0;
   size_t lent_ = 0;
+  bool astray_ = false;
   // The kernel's count restarts whenever it is read.
   mutable uint64_t drops_ = 0;
 };

@@ -32,8 +32,6 @@ absl::Status Steering::AddPatterns(std::span<const FramePattern> patterns) {
 absl::Status Steering::Follow(const kernel::Network& network) {
   std::vector<int> interfaces = network.Indexes();
   interfaces.push_back(kLoopbackIndex);
-  interfaces.insert(interfaces.end(), network.twins.begin(),
-                    network.twins.end());
   const std::lock_guard lock(mutex_);
   if (interfaces == interfaces_) return absl::OkStatus();
   interfaces_ = std::move(interfaces);

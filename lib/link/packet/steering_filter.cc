@@ -1,5 +1,7 @@
 #include "link/packet/steering_filter.h"
 
+#include <linux/if_packet.h>
+
 #include "wire/ip.h"
 
 namespace mrc::packet {
@@ -56,7 +58,9 @@ void AddPattern(const FramePattern& pattern, std::span<const int> blocks,
 Program SteeringFilter(uint16_t ether_type, std::span<const int> interfaces,
                        std::span<const FramePattern> patterns,
                        std::span<const int> blocks) {
-  Program program = {Load(SKF_AD_OFF + SKF_AD_IFINDEX, 4)};
+  Program program = {Load(SKF_AD_OFF + SKF_AD_PKTTYPE, 4),
+                     Equals(PACKET_HOST, interfaces.size() + 2),
+                     Load(SKF_AD_OFF + SKF_AD_IFINDEX, 4)};
   RequireOneOf(interfaces, program);
   for (const FramePattern& pattern : patterns) {
     if (pattern.ether_type == ether_type) AddPattern(pattern, blocks, program);

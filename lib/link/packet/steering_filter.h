@@ -12,8 +12,9 @@
 
 namespace mrc::packet {
 
-// For a socket that is bound to `ether_type`. It takes the frames that came on
-// one of `interfaces`, match a pattern, and are for a QP in one of `blocks`.
+// For a socket that is bound to `ether_type`. It takes the frames that match a
+// pattern, are for a QP in one of `blocks`, and came on one of `interfaces` or
+// to the MAC address of another.
 std::vector<sock_filter> SteeringFilter(uint16_t ether_type,
                                         std::span<const int> interfaces,
                                         std::span<const FramePattern> patterns,

@@ -136,9 +136,7 @@ class UdpAttachment final : public Attachment {
                 .interface = on_loopback ? network.planes[0].index : 0,
                 .first_port = outlets_.first_port(),
                 .count = config.engines,
-                .offload = config.udp.offload,
-                .tell_interface = network.has_several_interfaces() ||
-                                  !network.twins.empty()});
+                .offload = config.udp.offload});
     if (!listeners.ok()) return listeners.status();
     info_.first_block = listeners->first_block;
     info_.rate = Rate::Gbps(50);

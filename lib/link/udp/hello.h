@@ -73,8 +73,8 @@ struct Hello {
   uint32_t known_serial = 0;
   bool wants_reply = false;
   Way way{};
-  // In an answer: how the other hello travelled, and, if that was by IPv4 and
-  // the sender has several NICs, the one at which it arrived.
+  // In an answer: how the other hello travelled, and, if that was by IPv4,
+  // the NIC at which it arrived.
   Way answers{};
   uint32_t landed = 0;
   std::vector<PlaneEnd> planes{};

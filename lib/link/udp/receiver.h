@@ -23,7 +23,7 @@ namespace mrc::udp {
 struct Arrival {
   IpAddress source{};
   PlaneId plane{};
-  int interface = 0;  // 0 if the socket does not tell.
+  int interface = 0;  // 0 for IPv6.
 };
 
 // A socket shows no IP or UDP header, so each frame gets the ones that its

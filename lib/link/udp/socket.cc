@@ -51,7 +51,7 @@ absl::StatusOr<Descriptor> OpenListener(const ListenOptions& options,
     Enlarge(socket, SO_RCVBUFFORCE, SO_RCVBUF);
     SetOption(socket, IPPROTO_IP, IP_RECVTOS, 1);
     SetOption(socket, IPPROTO_IPV6, IPV6_RECVTCLASS, 1);
-    if (options.tell_interface) SetOption(socket, IPPROTO_IP, IP_PKTINFO, 1);
+    SetOption(socket, IPPROTO_IP, IP_PKTINFO, 1);
     // A kernel without it delivers single datagrams.
     if (options.offload) SetOption(socket, SOL_UDP, UDP_GRO, 1);
     if (options.interface != 0) {

@@ -29,7 +29,6 @@ struct ListenOptions {
   uint16_t first_port = 0;
   int count = 0;
   bool offload = false;
-  bool tell_interface = false;  // Of each IPv4 datagram.
 };
 
 struct Listeners {
