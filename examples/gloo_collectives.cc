@@ -151,8 +151,6 @@ Group::Group(const Options& options, Device device)
   for (int rank = 0; options.recover && rank < options.ranks; ++rank) {
     if (rank != options.rank) context_->getPair(rank)->setSync(true, true);
   }
-  // Gloo's QPs give up after half a second on a peer that has yet to connect.
-  Meet("connected");
 }
 
 void Group::Meet(const std::string& place) {

@@ -50,7 +50,16 @@ template <size_t kWidth>
   CopyVectors<32>(to, from, size);
 }
 
+[[gnu::target("avx512f")]] void CopyWithAvx512(uint8_t* to, const uint8_t* from,
+                                               size_t size) {
+  CopyVectors<64>(to, from, size);
+}
+
 void CopyBody(uint8_t* to, const uint8_t* from, size_t size) {
+  // Earlier CPUs with AVX-512, which lack VBMI2, slow their clocks for it.
+  if (__builtin_cpu_supports("avx512vbmi2")) {
+    return CopyWithAvx512(to, from, size);
+  }
   if (__builtin_cpu_supports("avx")) return CopyWithAvx(to, from, size);
   CopyVectors<16>(to, from, size);
 }
