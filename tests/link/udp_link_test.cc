@@ -175,6 +175,20 @@ TEST_P(UdpLinks, APeerIsHeardAndAnsweredAfterItsLastQpHasGone) {
   EXPECT_THAT(AwaitAtB(1), ElementsAre(3));
 }
 
+TEST_P(UdpLinks, AQuietReceiverMakesItsNewMacAddressKnown) {
+  Introduce();
+  // So that the hellos have stopped.
+  EXPECT_FALSE(EndsWithin(200ms));
+  place_b_->Ip("link set p0 address 02:00:00:00:00:07");
+  bool known = false;
+  for (int i = 0; i < 300 && !known; ++i) {
+    b_->link(0).Poll(now_);
+    known = place_a_->Run("ip neighbour show " + gid_b_.ToString())
+                .find("02:00:00:00:00:07") != std::string::npos;
+  }
+  EXPECT_TRUE(known);
+}
+
 TEST_P(UdpLinks, APeerWhosePortHasClosedHasEnded) {
   Introduce();
   b_.reset();

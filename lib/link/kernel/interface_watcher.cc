@@ -53,7 +53,7 @@ Duration InterfaceWatcher::Step() {
   const Instant now = SteadyClock().Now();
   if (now < next_question_) return next_question_ - now;
   if (recheck_.exchange(false)) AskCarrier();
-  if (std::exchange(stale_, false)) Reread();
+  if (stale_) Reread();
   for (const PlaneId plane : PlaneSet(to_announce_.exchange(0))) {
     const Interface& interface = network_->planes[plane.index()];
     announcer_.Announce(interface, interface);
@@ -115,7 +115,6 @@ void InterfaceWatcher::SetCarrier(int index, bool up) {
 
 void InterfaceWatcher::Reread() {
   absl::StatusOr<Network> next = network_->ReadAgain(questions_);
-  stale_ = !next.ok();
   if (!next.ok()) return;
   if (*next != *network_) {
     callbacks_.prepare(*next);
@@ -128,6 +127,7 @@ void InterfaceWatcher::Reread() {
     }
     callbacks_.on_change();
   }
+  stale_ = false;
   for (const Interface& plane : network_->planes) {
     SetCarrier(plane.index, plane.carrier);
   }

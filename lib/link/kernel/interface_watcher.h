@@ -36,7 +36,7 @@ class InterfaceWatcher {
   PlaneSet carrier() const {
     return PlaneSet(carrier_.load(std::memory_order_relaxed));
   }
-  // Changes when network() does, and is never 0 at first.
+  // Changes when network() does.
   uint32_t version() const { return version_.load(std::memory_order_relaxed); }
   // Takes a lock.
   std::shared_ptr<const Network> network() const;

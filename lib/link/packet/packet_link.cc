@@ -12,10 +12,11 @@ PacketLink::PacketLink(Parts parts) : parts_(std::move(parts)) {
 }
 
 void PacketLink::FollowNetwork() {
-  watcher_version_ = parts_.watcher.version();
+  const uint32_t version = parts_.watcher.version();
   auto network = parts_.watcher.network();
   for (ReceiveRing& ring : parts_.rings) ring.SetInterfaces(network->Indexes());
   parts_.addresser.SetNetwork(std::move(network));
+  watcher_version_ = version;
   ++state_.network_version;
 }
 

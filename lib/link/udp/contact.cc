@@ -13,13 +13,8 @@ constexpr Duration kLongestInterval = 1s;
 
 Contact::Contact(const Self& self, const IpAddress& source,
                  const IpAddress& gid, int block, Stamp stamp)
-    : self_(self),
-      source_(source),
-      gid_(gid),
-      block_(block),
-      stamp_(stamp),
-      own_planes_(OwnEnds(*self.network, source, self.reception)) {
-  Plan();
+    : self_(self), source_(source), gid_(gid), block_(block), stamp_(stamp) {
+  Plan(OwnEnds(*self.network, source, self.reception), {});
 }
 
 // Only a hello that is made after this tells whose QP it is.
@@ -40,14 +35,13 @@ void Contact::OnIdle(Instant now) {
   liveness_ = {};
 }
 
-void Contact::OnNetwork(Instant now) {
+void Contact::OnNetwork(bool new_mac, Instant now) {
   std::vector<PlaneEnd> planes =
       OwnEnds(*self_.network, source_, self_.reception);
-  if (planes == own_planes_) return;
-  own_planes_ = std::move(planes);
+  if (planes == own_planes_ && !new_mac) return;
+  Plan(std::move(planes), its_planes_);
   Hurry(now);
   ++serial_;
-  Plan();
 }
 
 bool Contact::OnHello(const Hello& hello, Instant now) {
@@ -76,12 +70,11 @@ void Contact::Believe(const Hello& hello, Instant now) {
   }
   liveness_.OnLife(hello.life, hello.known_serial == serial_);
   if (hello.serial < its_serial_) return;
-  its_serial_ = hello.serial;
   if (hello.planes != its_planes_) {
-    its_planes_ = hello.planes;
-    Plan();
+    Plan(own_planes_, hello.planes);
     Hurry(now + kFirstInterval);
   }
+  its_serial_ = hello.serial;
   lanes_.OnLanded(hello.answers, hello.landed);
 }
 
@@ -138,8 +131,12 @@ bool Contact::is_overdue() const {
          2 * hello_interval_ >= kLongestInterval;
 }
 
-void Contact::Plan() {
-  lanes_.Plan(*self_.network, source_, gid_, own_planes_, its_planes_);
+void Contact::Plan(std::vector<PlaneEnd> own, std::vector<PlaneEnd> theirs) {
+  Lanes lanes = lanes_;
+  lanes.Plan(*self_.network, source_, gid_, own, theirs);
+  lanes_ = std::move(lanes);
+  own_planes_ = std::move(own);
+  its_planes_ = std::move(theirs);
 }
 
 void Contact::Hurry(Instant first) {

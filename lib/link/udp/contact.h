@@ -50,8 +50,9 @@ class Contact {
 
   void OnConnect(Qpn qpn, Instant now);
   void OnIdle(Instant now);
-  // After `self.network` has changed.
-  void OnNetwork(Instant now);
+  // After `self.network` has changed. A new MAC address is news too: the
+  // neighbours learn it as the kernel looks them up to send the hello.
+  void OnNetwork(bool new_mac, Instant now);
   // Returns whether it is believed.
   bool OnHello(const Hello& hello, Instant now);
   // A hello of ours has met a closed port.
@@ -71,7 +72,8 @@ class Contact {
 
  private:
   void Believe(const Hello& hello, Instant now);
-  void Plan();
+  // If memory runs out, nothing changes.
+  void Plan(std::vector<PlaneEnd> own, std::vector<PlaneEnd> theirs);
   // Greets at `first`, and then less and less often.
   void Hurry(Instant first);
 

@@ -4,6 +4,14 @@
 #include <utility>
 
 namespace mrc::udp {
+namespace {
+
+Instant NextTimerOf(const Contact& contact) {
+  return contact.idle() ? contact.idle_since() + Contacts::kIdleLifetime
+                        : contact.next_hello();
+}
+
+}  // namespace
 
 Contacts::Contacts(Self self, std::function<uint64_t()> unguessable)
     : self_(std::move(self)), unguessable_(std::move(unguessable)) {}
@@ -16,9 +24,12 @@ void Contacts::OnConnect(const IpAddress& source, const IpAddress& gid, Qpn qpn,
     if (by_tag_.size() > UINT16_MAX) return;
     Stamp stamp{static_cast<uint16_t>(unguessable_()), unguessable_() | 1};
     while (by_tag_.contains(stamp.tag)) ++stamp.tag;
-    auto& owner = by_tag_[stamp.tag];
-    owner = std::make_unique<Contact>(self_, source, gid, qpn.block(), stamp);
-    contact = by_gid_[gid].emplace_back(owner.get());
+    auto made =
+        std::make_unique<Contact>(self_, source, gid, qpn.block(), stamp);
+    // So that the two maps agree, though memory runs out.
+    by_tag_.reserve(by_tag_.size() + 1);
+    contact = by_gid_[gid].emplace_back(made.get());
+    by_tag_.emplace(stamp.tag, std::move(made));
   }
   contact->OnConnect(qpn, now);
   Schedule(*contact);
@@ -42,9 +53,12 @@ void Contacts::OnPeerGone(const IpAddress& gid, Instant now) {
 
 void Contacts::OnNetwork(std::shared_ptr<const kernel::Network> network,
                          Instant now) {
+  const bool new_mac =
+      !std::ranges::equal(network->planes, self_.network->planes, {},
+                          &kernel::Interface::mac, &kernel::Interface::mac);
   self_.network = std::move(network);
   for (const auto& [tag, contact] : by_tag_) {
-    contact->OnNetwork(now);
+    contact->OnNetwork(new_mac, now);
     Schedule(*contact);
   }
 }
@@ -78,7 +92,7 @@ bool Contacts::OnHello(Contact& contact, const Hello& hello, Instant now) {
 
 void Contacts::RunTimers(Instant now,
                          absl::FunctionRef<void(const Contact&)> greet) {
-  next_timer_ = kNever;
+  Instant next = kNever;
   std::vector<const Contact*> expired;
   for (const auto& [tag, contact] : by_tag_) {
     if (contact->idle_since() <= now - kIdleLifetime) {
@@ -89,9 +103,10 @@ void Contacts::RunTimers(Instant now,
       greet(*contact);
       contact->OnGreeted(now);
     }
-    Schedule(*contact);
+    next = std::min(next, NextTimerOf(*contact));
   }
   for (const Contact* contact : expired) Remove(*contact);
+  next_timer_ = next;
 }
 
 void Contacts::Remove(const Contact& contact) {
@@ -103,9 +118,7 @@ void Contacts::Remove(const Contact& contact) {
 }
 
 void Contacts::Schedule(const Contact& contact) {
-  next_timer_ = std::min(next_timer_, contact.idle()
-                                          ? contact.idle_since() + kIdleLifetime
-                                          : contact.next_hello());
+  next_timer_ = std::min(next_timer_, NextTimerOf(contact));
 }
 
 }  // namespace mrc::udp

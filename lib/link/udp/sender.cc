@@ -88,14 +88,17 @@ void Sender::Send(std::span<const wire::TxFrame> frames, Instant now) {
 
 void Sender::Deliver(const wire::TxFrame& frame, Contact& contact,
                      Instant now) {
-  if (contact.liveness().ShouldKnock(now)) [[unlikely]] {
+  const bool knock = contact.liveness().ShouldKnock(now);
+  if (contact.ready() && !knock) [[likely]] {
+    return Queue(frame, contact);
+  }
+  // What follows may run out of memory, and no run may outlast Send.
+  Flush();
+  if (knock)
     Knock(contact.Knock(), contact, contact.lanes().ForData(frame.plane));
-  }
-  if (contact.ready()) [[likely]] {
-    Queue(frame, contact);
-  } else if (!waiting_.Add(contact.stamp().tag, frame, now)) {
+  if (contact.ready()) return Queue(frame, contact);
+  if (!waiting_.Add(contact.stamp().tag, frame, now))
     ++counters_[Counter::kNoPeer];
-  }
 }
 
 void Sender::Release(const Contact& contact) {

@@ -94,9 +94,10 @@ void UdpLink::CheckRefusals() {
 
 const LinkState& UdpLink::Poll(Instant now) {
   now_ = now;
-  if (watcher_.version() != watcher_version_) [[unlikely]] {
-    watcher_version_ = watcher_.version();
+  if (const uint32_t version = watcher_.version(); version != watcher_version_)
+      [[unlikely]] {
     contacts_.OnNetwork(watcher_.network(), now);
+    watcher_version_ = version;
     ++state_.network_version;
   }
   if (now >= contacts_.next_timer()) {
