@@ -62,7 +62,9 @@ void ByteStream::WriteStandby() {
 }
 
 bool ByteStream::delivered() const {
-  return !has_standby() ||
+  if (!has_standby()) return true;
+  // The peer may be waiting to hear that its last piece was taken.
+  return standby_->idle() &&
          std::max(acknowledged_, standby_->delivered()) == end();
 }
 

@@ -45,7 +45,11 @@ absl::Status Standby::Connect(const Parameters& test, const Gid& own,
 void Standby::Poll() {
   while (const std::optional<ibv_wc> completion = qps_.Poll()) {
     failed_ |= completion->status != IBV_WC_SUCCESS;
-    if (failed_ || (completion->opcode & IBV_WC_RECV) == 0) continue;
+    if (failed_) continue;
+    if ((completion->opcode & IBV_WC_RECV) == 0) {
+      --posted_;
+      continue;
+    }
     failed_ |= !qps_.PostReceive(0).ok();
     if (const uint32_t size = ntohl(completion->imm_data); size != 0) {
       arrived_size_ = std::min<uint32_t>(size, sizeof slots_.in.bytes);
@@ -86,6 +90,7 @@ void Standby::Post(uint32_t size) {
   request.imm_data = htonl(size);
   request.wr.rdma.remote_addr = peer_slot_;
   request.wr.rdma.rkey = peer_key_;
+  ++posted_;
   failed_ |= !qps_.PostSend(0, request).ok();
 }
 

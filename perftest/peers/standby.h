@@ -35,6 +35,8 @@ class Standby {
 
   void Poll();
   bool failed() const { return failed_; }
+  // Whether all that it has sent has arrived.
+  bool idle() const { return posted_ == 0; }
 
   // Sends the start of it, unless the last piece has yet to be taken.
   void Offer(Piece piece);
@@ -64,6 +66,7 @@ class Standby {
   uint64_t peer_slot_ = 0;
   uint32_t peer_key_ = 0;
   bool failed_ = false;
+  int posted_ = 0;
   uint64_t offered_ = 0;
   uint64_t delivered_ = 0;
   uint32_t arrived_size_ = 0;
