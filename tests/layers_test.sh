@@ -21,6 +21,8 @@ breaches() {
   folders=$(find lib -mindepth 1 -maxdepth 1 -type d -printf '%f\n' | sort)
   ! {
     [[ $(sort <<<"$layers") == "$folders" ]] || echo 'the table and lib/ have different folders'
+    # They abort when memory runs out; base/format.h does not.
+    grep -rnE 'absl::Str(Append)?Format' lib || true
     for layer in $layers; do
       above+="|$layer"
       grep -rnP "#\s*include\s*(\"(?!($above)/)[^\"]*/|[<\"].*\.\./)" "lib/$layer" || true
@@ -48,6 +50,7 @@ api/planted.h #include "api/../verbs/qp.h"
 transport/planted.cc #include <unistd.h>
 memory/planted.cc #include "memory/cuda/driver.h"
 path/planted.cc auto now = std::chrono::steady_clock::now();
+link/planted.cc auto text = absl::StrFormat("%d", 1);
 CASES
 mkdir "$scratch/lib/planted"
 expect_failure 'different folders' breaches "$scratch"

@@ -24,7 +24,12 @@ constexpr size_t kMostPopulated = 64 << 20;
 
 // PROCMAP_QUERY, of Linux 6.11.
 struct MappingQuery {
-  enum Flag : uint8_t { kReadable = 1, kWritable = 2, kOrNext = 0x10 };
+  enum Flag : uint8_t {
+    kReadable = 1,
+    kWritable = 2,
+    kShared = 8,
+    kOrNext = 0x10
+  };
 
   uint64_t size = sizeof(MappingQuery);
   uint64_t query_flags = kOrNext;
@@ -55,13 +60,16 @@ std::optional<MappingQuery> ReadMapping(FILE* maps, uintptr_t address) {
   MappingQuery found;
   std::array<char, 5> access{};  // As "rw-p".
   while (found.end <= address) {
-    if (std::fscanf(
-            maps, "%" SCNx64 "-%" SCNx64 " %4s %*s %*s %" SCNu64 "%*[^\n]",
-            &found.begin, &found.end, access.data(), &found.inode) != 4) {
+    if (std::fscanf(maps,
+                    "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %*s %" SCNu64
+                    "%*[^\n]",
+                    &found.begin, &found.end, access.data(), &found.offset,
+                    &found.inode) != 5) {
       return std::nullopt;
     }
   }
-  found.flags = (access[0] == 'r' ? MappingQuery::kReadable : 0) |
+  found.flags = (access[3] == 's' ? MappingQuery::kShared : 0) |
+                (access[0] == 'r' ? MappingQuery::kReadable : 0) |
                 (access[1] == 'w' ? MappingQuery::kWritable : 0);
   return found;
 }
@@ -120,6 +128,21 @@ absl::Status CheckMapping(const void* address, size_t length, bool write) {
     mapping = (can_query ? QueryMapping : ReadMapping)(maps.get(), next);
   }
   return Fault(next, "is not mapped");
+}
+
+size_t SegmentSize(const void* start) {
+  const std::unique_ptr<FILE, CloseFile> maps(
+      std::fopen("/proc/self/maps", "re"));
+  if (maps == nullptr) return 0;
+  const auto begin = reinterpret_cast<uintptr_t>(start);
+  uintptr_t end = begin;
+  for (auto piece = ReadMapping(maps.get(), end);
+       piece && piece->begin == end && piece->offset == end - begin &&
+       (piece->flags & MappingQuery::kShared) != 0;
+       piece = ReadMapping(maps.get(), end)) {
+    end = piece->end;
+  }
+  return end - begin;
 }
 
 }  // namespace mrc::api

@@ -13,6 +13,9 @@ namespace mrc::api {
 // Without /proc, protection is not checked.
 absl::Status CheckMapping(const void* address, size_t length, bool write);
 
+// The size of the shared segment that is attached at `start`, or 0.
+size_t SegmentSize(const void* start);
+
 }  // namespace mrc::api
 
 #endif  // MRC_API_MAPPING_CHECK_H_

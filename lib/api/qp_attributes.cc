@@ -73,12 +73,14 @@ absl::Status QpAttributes::CheckVerbsValues(const Device& device) const {
   status.Update(CheckRange("path_mtu, an enum ibv_mtu,", verbs_.path_mtu,
                            IBV_MTU_256, LargestMtu(device)));
   status.Update(CheckRange("dest_qp_num", verbs_.dest_qp_num, 0, Qpn::kMask));
-  // NICs refuse no value of these two.
+  // NICs refuse no value of these.
   if (!device.config().transport.strict) return status;
   status.Update(
       CheckRange("the verbs timeout", verbs_.timeout, 0, kMaxVerbsTimeout));
   status.Update(
       CheckRange("retry_cnt", verbs_.retry_cnt, 0, kMaxLinearRetries));
+  status.Update(CheckRange("rnr_retry", verbs_.rnr_retry, 0, 7));
+  status.Update(CheckRange("min_rnr_timer", verbs_.min_rnr_timer, 0, 31));
   return status;
 }
 

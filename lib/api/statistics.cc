@@ -7,26 +7,25 @@
 #include <string>
 #include <vector>
 
-#include "absl/strings/str_format.h"
+#include "base/format.h"
 
 namespace mrc::api {
 namespace {
 
 std::string StatisticsAsText(const Device& device,
                              std::span<const PathReport> planes) {
-  std::string text = absl::StrFormat(
-      "MRC statistics of %s at %s, process %d\n", device.config().name,
-      device.info().address.ToString(), getpid());
+  std::string text =
+      Format("MRC statistics of %s at %s, process %d\n", device.config().name,
+             device.info().address.ToString(), getpid());
   for (const NamedCounter& counter : device.Counters()) {
     if (counter.value == 0) continue;
-    absl::StrAppendFormat(&text, "  %-26s %14d\n", counter.name, counter.value);
+    text += Format("  %-26s %14d\n", counter.name, counter.value);
   }
-  absl::StrAppendFormat(&text, "  %-7s %14s %18s %10s %8s\n", "",
-                        "packets sent", "bytes sent", "lost", "retired");
+  text += Format("  %-7s %14s %18s %10s %8s\n", "", "packets sent",
+                 "bytes sent", "lost", "retired");
   for (const PathReport& plane : planes) {
-    absl::StrAppendFormat(&text, "  plane%-2d %14d %18d %10d %8d\n",
-                          plane.plane.index(), plane.packets, plane.bytes,
-                          plane.lost, plane.retirements);
+    text += Format("  plane%-2d %14d %18d %10d %8d\n", plane.plane.index(),
+                   plane.packets, plane.bytes, plane.lost, plane.retirements);
   }
   return text;
 }
@@ -34,20 +33,18 @@ std::string StatisticsAsText(const Device& device,
 // No name of a device or a counter has a character that JSON escapes.
 std::string StatisticsAsJson(const Device& device,
                              std::span<const PathReport> planes) {
-  std::string text = absl::StrFormat(
-      R"({"device":"%s","address":"%s","pid":%d,"counters":{)",
-      device.config().name, device.info().address.ToString(), getpid());
+  std::string text =
+      Format(R"({"device":"%s","address":"%s","pid":%d,"counters":{)",
+             device.config().name, device.info().address.ToString(), getpid());
   const char* comma = "";
   for (const NamedCounter& counter : device.Counters()) {
-    absl::StrAppendFormat(&text, R"(%s"%s":%d)", comma, counter.name,
-                          counter.value);
+    text += Format(R"(%s"%s":%d)", comma, counter.name, counter.value);
     comma = ",";
   }
   text += R"(},"planes":[)";
   comma = "";
   for (const PathReport& plane : planes) {
-    absl::StrAppendFormat(
-        &text,
+    text += Format(
         R"(%s{"tx_packets":%d,"tx_bytes":%d,"lost_packets":%d,"retirements":%d})",
         comma, plane.packets, plane.bytes, plane.lost, plane.retirements);
     comma = ",";

@@ -9,9 +9,9 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
-#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "base/error.h"
+#include "base/format.h"
 #include "control/quote.h"
 #include "control/toml.h"
 
@@ -148,7 +148,7 @@ std::optional<std::string> ConfigTable::TextOrNumber(const char* key) {
   const toml::node* node =
       state_->table == nullptr ? nullptr : state_->table->get(key);
   if (node == nullptr || !node->is_number()) return Text(key);
-  return absl::StrFormat("%.15g", NumberIn(*state_->Find(key)));
+  return Format("%.15g", NumberIn(*state_->Find(key)));
 }
 
 std::optional<std::string> ConfigTable::Text(const char* key) {

@@ -74,11 +74,10 @@ absl::StatusOr<std::unique_ptr<Device>> Device::Open(
     }
   }
 
-  if (auto unmaps = UnmapWatcher::Shared(); unmaps.ok()) {
-    device->unmaps_ = *std::move(unmaps);
-  } else {
-    device->logger_.Log(LogLevel::kWarn, unmaps.status().message(),
-                        ", so deregister each region before unmapping it");
+  device->unmaps_ = UnmapWatcher::Shared();
+  if (const absl::Status& status = device->unmaps_->status(); !status.ok()) {
+    device->logger_.Log(LogLevel::kWarn, status.message(),
+                        ", so deregister each region before freeing it");
   }
 
   Random random(*seed);
@@ -101,7 +100,7 @@ absl::StatusOr<std::unique_ptr<Device>> Device::Open(
       };
     }
     device->workers_.push_back(
-        std::make_unique<Worker>(options, device->unmaps_.get()));
+        std::make_unique<Worker>(options, *device->unmaps_));
   }
   device->gpus_ = std::make_unique<GpuAccess>(
       device->workers_, environment.cuda_primary_context, device->logger_);
@@ -160,10 +159,9 @@ absl::StatusOr<uint32_t> Device::Register(const Region& region) {
   InstallFaultHandler();
   Holdings holdings{nullptr, MapForDma(region, nullptr)};
   Region watched = region;
-  if (unmaps_ != nullptr) {
-    const auto watch = std::make_shared<UnmapWatcher::Watch>(
-        *unmaps_, region.base, region.length);
-    watched.unmapped = watch->unmapped();
+  if (region.length != 0) {
+    const auto watch = std::make_shared<UnmapWatcher::Watch>(*unmaps_, region);
+    watched.unmapped = &watch->unmapped();
     holdings.watch = watch;
   }
   return Add(watched, std::move(holdings));

@@ -156,7 +156,7 @@ class Device {
   std::atomic<uint32_t> next_engine_ = 0;
 
   std::unique_ptr<GpuAccess> gpus_;
-  std::shared_ptr<UnmapWatcher> unmaps_;  // Null if the kernel gives none.
+  std::shared_ptr<UnmapWatcher> unmaps_;
 
   std::mutex keys_mutex_;
   KeyAllocator keys_;

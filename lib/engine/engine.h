@@ -86,6 +86,7 @@ class Engine : private FrameSink {
   bool Transmit();
   // When Turn is due if no frame arrives. In the past, if it is due now.
   Instant NextDeadline() const;
+  Instant last_turn() const { return context_.now; }
 
   // Once, before the first region on a GPU. Both must outlive the engine.
   void UseGpus(LatePlacer& placer, LateReader& reader);

@@ -22,10 +22,14 @@ struct ListedGuard : AccessGuard {
 std::atomic<ListedGuard*> first_guard = nullptr;
 
 // A handler that the program puts in front of ours may pass signals on to it.
-// So each time that we go in front again it is as another function, which has
-// its own successor, and the chain never becomes a loop.
-constexpr size_t kMostInstalls = 16;
-std::array<struct sigaction, kMostInstalls> successors;
+// So each time that we go in front of another it is as another function, which
+// has its own successor, and the chain never becomes a loop.
+constexpr size_t kMostInstalls = 32;
+struct Successor {
+  int signal;
+  struct sigaction action;
+};
+std::array<Successor, kMostInstalls> successors;
 std::atomic<size_t> installs = 0;
 
 // Does what the kernel would have done with `action`.
@@ -66,7 +70,7 @@ void OnFault(int signal, siginfo_t* info, void* context) {
       guard->Escape(info->si_addr);
     }
   }
-  PassOn(successors[kInstall], signal, info, context);
+  PassOn(successors[kInstall].action, signal, info, context);
 }
 
 constexpr auto kHandlers =
@@ -79,16 +83,34 @@ bool IsOurs(const struct sigaction& action) {
   return std::ranges::count(kHandlers, action.sa_sigaction) != 0;
 }
 
+bool Same(const struct sigaction& a, const struct sigaction& b) {
+  constexpr int kShape = SA_SIGINFO | SA_NODEFER | SA_RESETHAND;
+  return a.sa_sigaction == b.sa_sigaction &&
+         (a.sa_flags & kShape) == (b.sa_flags & kShape);
+}
+
 void Install(int signal) {
   struct sigaction present {};
   if (sigaction(signal, nullptr, &present) != 0 || IsOurs(present)) return;
-  const size_t install = installs++;
-  if (install >= kMostInstalls) return;
-  successors[install] = present;
-  struct sigaction ours {};
-  ours.sa_sigaction = kHandlers[install];
-  ours.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER | SA_RESTART;
-  sigaction(signal, &ours, nullptr);
+  // Not a mutex, which a fork could leave locked for good.
+  static std::atomic<pid_t> installer = 0;
+  if (const pid_t self = getpid(); installer.exchange(self) == self) return;
+  size_t install = 0;
+  while (install < installs && !(successors[install].signal == signal &&
+                                 Same(successors[install].action, present))) {
+    ++install;
+  }
+  if (install < kMostInstalls) {
+    if (install == installs) successors[installs++] = {signal, present};
+    struct sigaction ours {};
+    ours.sa_sigaction = kHandlers[install];
+    ours.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER | SA_RESTART;
+    struct sigaction replaced {};
+    sigaction(signal, &ours, &replaced);
+    // The program has just put in another, which must not be lost.
+    if (!Same(replaced, present)) sigaction(signal, &replaced, nullptr);
+  }
+  installer = 0;
 }
 
 }  // namespace
@@ -110,8 +132,21 @@ GuardLease LeaseGuard() {
 }
 
 void InstallFaultHandler() {
-  Install(SIGSEGV);
-  Install(SIGBUS);
+  sigset_t faults;
+  sigemptyset(&faults);
+  for (const int signal : {SIGSEGV, SIGBUS}) {
+    Install(signal);
+    sigaddset(&faults, signal);
+  }
+  // To block them does not hold a fault off, but makes it fatal.
+  pthread_sigmask(SIG_UNBLOCK, &faults, nullptr);
+}
+
+void KeepFaultHandler(Instant now) {
+  thread_local constinit Instant next_look = kLongAgo;
+  if (now < next_look || installs == 0) return;
+  next_look = now + 1ms;
+  InstallFaultHandler();
 }
 
 }  // namespace mrc

@@ -8,6 +8,7 @@
 #include <memory>
 
 #include "base/access_guard.h"
+#include "base/time.h"
 
 namespace mrc {
 
@@ -19,8 +20,12 @@ using GuardLease = std::unique_ptr<AccessGuard, ReturnGuard>;
 // A guard that the handler knows of.
 GuardLease LeaseGuard();
 
-// Puts the handler in front, unless it is there. It stays for good.
+// Puts the handler in front, unless it is there, and lets it run on this
+// thread. It stays for good.
 void InstallFaultHandler();
+// Once it has been installed, does so again every millisecond. For each thread
+// that is about to run an engine.
+void KeepFaultHandler(Instant now);
 
 }  // namespace mrc
 

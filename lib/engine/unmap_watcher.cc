@@ -3,14 +3,19 @@
 #include <fcntl.h>
 #include <linux/userfaultfd.h>
 #include <poll.h>
+#include <sys/eventfd.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cerrno>
+#include <list>
 #include <thread>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "base/error.h"
 #include "engine/worker.h"
 
@@ -29,11 +34,47 @@ constexpr uintptr_t kWideGrain = 2 << 20;
 struct SharedWatcher {
   std::mutex mutex;
   std::weak_ptr<UnmapWatcher> watcher;
+  const void* inherited = nullptr;  // So that it is not reported as a leak.
 };
 // Never destroyed: a program may exit while its other threads use a device.
 SharedWatcher& TheWatcher() {
   static auto* const shared = new SharedWatcher;
   return *shared;
+}
+
+// What an announcement needs. It comes from any thread at any time, so this is
+// never destroyed either, and nothing is allocated or freed under its mutexes.
+struct Audience {
+  struct Enlisted {
+    Worker* worker;
+    bool paused = false;
+  };
+
+  template <typename Step>
+  void WithEnginesStopped(const Step& step) {
+    const std::lock_guard lock(mutex);
+    for (Enlisted& one : workers) one.paused = one.worker->Pause(kLongestTurn);
+    step();
+    for (const Enlisted& one : workers) {
+      if (one.paused) one.worker->Resume();
+    }
+  }
+
+  WatchedRanges ranges;
+  std::mutex mutex;
+  std::list<Enlisted> workers;
+  int events = -1;  // The userfaultfd. Under the mutex.
+};
+constinit std::atomic<Audience*> audience = nullptr;
+
+uintptr_t PageSize() { return static_cast<uintptr_t>(getpagesize()); }
+uintptr_t RoundUp(uintptr_t address, uintptr_t grain) {
+  return (address + grain - 1) / grain * grain;
+}
+
+bool StopWatching(int events, uintptr_t begin, uintptr_t end) {
+  uffdio_range request{begin, end - begin};
+  return ioctl(events, UFFDIO_UNREGISTER, &request) == 0;
 }
 
 absl::StatusOr<Descriptor> OpenEvents() {
@@ -54,19 +95,14 @@ absl::StatusOr<Descriptor> OpenEvents() {
 
 }  // namespace
 
-absl::StatusOr<std::shared_ptr<UnmapWatcher>> UnmapWatcher::Shared() {
+std::shared_ptr<UnmapWatcher> UnmapWatcher::Shared() {
   [[maybe_unused]] static const int hooked =
       pthread_atfork([] { TheWatcher().mutex.lock(); },
                      [] { TheWatcher().mutex.unlock(); }, ForgetInChild);
   const std::lock_guard lock(TheWatcher().mutex);
+  if (audience == nullptr) audience = new Audience;
   std::shared_ptr<UnmapWatcher> watcher = TheWatcher().watcher.lock();
-  if (watcher != nullptr) return watcher;
-  absl::StatusOr<Descriptor> events = OpenEvents();
-  if (!events.ok()) return events.status();
-  absl::StatusOr<kernel::Sleeper> sleeper = kernel::Sleeper::Create();
-  if (!sleeper.ok()) return sleeper.status();
-  sleeper->Watch(events->get(), kernel::Sleeper::Errors::kKeep);
-  watcher.reset(new UnmapWatcher(*std::move(events), *std::move(sleeper)));
+  if (watcher == nullptr) watcher.reset(new UnmapWatcher);
   TheWatcher().watcher = watcher;
   return watcher;
 }
@@ -78,55 +114,97 @@ void UnmapWatcher::ForgetInChild() {
   if (const auto parents = std::exchange(shared.watcher, {}).lock()) {
     parents->events_ = Descriptor();
   }
+  // Another of the parent's threads may have held its mutexes.
+  shared.inherited = audience.exchange(nullptr);
   shared.mutex.unlock();
 }
 
-UnmapWatcher::UnmapWatcher(Descriptor events, kernel::Sleeper sleeper)
-    : events_(std::move(events)),
-      thread_("mrc-unmaps", std::move(sleeper), [this] {
-        ReadEvents();
-        return kernel::WatchThread::kNoTimer;
-      }) {}
+UnmapWatcher::UnmapWatcher() {
+  absl::StatusOr<Descriptor> events = OpenEvents();
+  absl::StatusOr<kernel::Sleeper> sleeper = kernel::Sleeper::Create();
+  status_ = events.ok() ? sleeper.status() : events.status();
+  if (!status_.ok()) return;
+  events_ = *std::move(events);
+  sleeper->Watch(events_.get(), kernel::Sleeper::Errors::kKeep);
+  thread_.emplace("mrc-unmaps", *std::move(sleeper), [this] {
+    ReadEvents();
+    return kernel::WatchThread::kNoTimer;
+  });
+  const std::lock_guard lock(audience.load()->mutex);
+  audience.load()->events = events_.get();
+}
+
+// Pages may still be watched, and unmapping them would hang once the thread has
+// gone. So userfaultfd is closed first, and its number stays taken meanwhile.
+UnmapWatcher::~UnmapWatcher() {
+  if (!events_.valid()) return;
+  const Descriptor silent(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+  Audience& all = *audience;
+  const std::lock_guard lock(all.mutex);
+  dup3(silent.get(), events_.get(), O_CLOEXEC);
+  if (all.events == events_.get()) all.events = -1;
+}
+
+void UnmapWatcher::Announce(const void* start, size_t size) {
+  Audience* const all = audience;
+  const auto begin = reinterpret_cast<uintptr_t>(start);
+  const uintptr_t end = RoundUp(begin + size, PageSize());
+  // The kernel would refuse these.
+  if (all == nullptr || begin % PageSize() != 0 || end <= begin) return;
+  // A turn that has begun may not have seen the mark.
+  if (all->ranges.MarkUnmapped(begin, end)) all->WithEnginesStopped([] {});
+}
+
+bool UnmapWatcher::Release(const void* start, size_t size) {
+  Audience* const all = audience;
+  if (all == nullptr) return false;
+  const absl::Cleanup keep = [error = errno] { errno = error; };
+  const auto begin = reinterpret_cast<uintptr_t>(start);
+  const std::lock_guard lock(all->mutex);
+  return StopWatching(all->events, begin, RoundUp(begin + size, PageSize()));
+}
 
 void UnmapWatcher::Enlist(Worker& worker) {
-  std::list<Enlisted> node = {{&worker}};
-  const std::lock_guard lock(lists_mutex_);
-  workers_.splice(workers_.end(), node);
+  Audience& all = *audience;
+  std::list<Audience::Enlisted> node = {{&worker}};
+  const std::lock_guard lock(all.mutex);
+  all.workers.splice(all.workers.end(), node);
 }
 
 void UnmapWatcher::Dismiss(Worker& worker) {
-  std::list<Enlisted> node;
-  const std::lock_guard lock(lists_mutex_);
-  node.splice(node.end(), workers_,
-              std::ranges::find(workers_, &worker, &Enlisted::worker));
+  Audience& all = *audience;
+  std::list<Audience::Enlisted> node;
+  const std::lock_guard lock(all.mutex);
+  node.splice(
+      node.end(), all.workers,
+      std::ranges::find(all.workers, &worker, &Audience::Enlisted::worker));
 }
 
 // Nothing is ever write-protected, so the only effect of that mode is the
 // events.
-bool UnmapWatcher::Register(Watched& range) {
+std::optional<UnmapWatcher::Pages> UnmapWatcher::Register(uintptr_t first,
+                                                          uintptr_t last) {
   const std::lock_guard lock(counts_mutex_);
-  const auto page = static_cast<uintptr_t>(getpagesize());
-  for (const uintptr_t grain : {kWideGrain, page}) {
-    if (grain != page && counts_.boundaries() < kMostExactBoundaries) continue;
-    const uintptr_t begin = range.first / grain * grain;
-    const uintptr_t end = (range.last + grain - 1) / grain * grain;
+  for (const uintptr_t grain : {kWideGrain, PageSize()}) {
+    if (grain == kWideGrain && counts_.boundaries() < kMostExactBoundaries) {
+      continue;
+    }
+    const uintptr_t begin = first / grain * grain;
+    const uintptr_t end = RoundUp(last, grain);
     uffdio_register request{{begin, end - begin}, UFFDIO_REGISTER_MODE_WP, 0};
     if (ioctl(events_.get(), UFFDIO_REGISTER, &request) != 0) continue;
     counts_.Add(begin, end);
-    range.begin = begin;
-    range.end = end;
-    return true;
+    return Pages{begin, end};
   }
-  return false;
+  return std::nullopt;
 }
 
-void UnmapWatcher::Unregister(const Watched& range) {
+void UnmapWatcher::Unregister(Pages pages, const Unmapped& unmapped) {
   const std::lock_guard lock(counts_mutex_);
-  counts_.Remove(range.begin, range.end, [&](uintptr_t begin, uintptr_t end) {
+  counts_.Remove(pages.begin, pages.end, [&](uintptr_t begin, uintptr_t end) {
     // What is there now may be another userfaultfd's.
-    if (range.unmapped.Overlaps(begin, end - begin)) return;
-    uffdio_range request{begin, end - begin};
-    ioctl(events_.get(), UFFDIO_UNREGISTER, &request);
+    if (unmapped.Overlaps(begin, end - begin)) return;
+    StopWatching(events_.get(), begin, end);
   });
 }
 
@@ -143,47 +221,42 @@ void UnmapWatcher::AwaitEarlierEvents() const {
 void UnmapWatcher::ReadEvents() {
   pollfd ready{events_.get(), POLLIN, 0};
   if (poll(&ready, 1, 0) <= 0) return;
-  const std::lock_guard lock(lists_mutex_);
-  for (Enlisted& one : workers_) one.paused = one.worker->Pause(kLongestTurn);
-  for (uffd_msg event{}; read(events_.get(), &event, sizeof event) > 0;) {
-    const bool moved = event.event == UFFD_EVENT_REMAP;
-    const uintptr_t first =
-        moved ? event.arg.remap.from : event.arg.remove.start;
-    const uintptr_t last =
-        moved ? first + event.arg.remap.len : event.arg.remove.end;
-    for (Watched& range : watched_) {
-      const uintptr_t begin = std::max(range.first, first);
-      const uintptr_t end = std::min(range.last, last);
-      if (begin < end) range.unmapped.Add(begin, end);
+  Audience& all = *audience;
+  all.WithEnginesStopped([&] {
+    for (uffd_msg event{}; read(events_.get(), &event, sizeof event) > 0;) {
+      if (event.event == UFFD_EVENT_REMAP) {
+        all.ranges.MarkUnmapped(event.arg.remap.from,
+                                event.arg.remap.from + event.arg.remap.len);
+      } else {
+        all.ranges.MarkUnmapped(event.arg.remove.start, event.arg.remove.end);
+      }
     }
-  }
-  for (const Enlisted& one : workers_) {
-    if (one.paused) one.worker->Resume();
-  }
+  });
 }
 
-UnmapWatcher::Watch::Watch(UnmapWatcher& watcher, const void* start,
-                           size_t size)
+UnmapWatcher::Watch::Watch(UnmapWatcher& watcher, const Region& region)
     : watcher_(watcher) {
-  std::list<Watched> node(1);
-  Watched& range = node.front();
-  range.first = reinterpret_cast<uintptr_t>(start);
-  range.last = range.first + size;
-  if (size == 0 || !watcher.Register(range)) return;
-  watcher.AwaitEarlierEvents();
-  range_ = node.begin();
-  const std::lock_guard lock(watcher.lists_mutex_);
-  watcher.watched_.splice(watcher.watched_.end(), node);
+  const auto first = reinterpret_cast<uintptr_t>(region.base);
+  const uintptr_t last = first + region.length;
+  if (watcher.events_.valid()) {
+    // The pieces of a mapping can join again only if it had been written to
+    // before it was split.
+    if (region.local_write) {
+      madvise(region.base - first % PageSize(), 1, MADV_POPULATE_WRITE);
+    }
+    pages_ = watcher.Register(first, last);
+    watcher.AwaitEarlierEvents();
+  }
+  absl::Cleanup undo = [this] {
+    if (pages_) watcher_.Unregister(*pages_, {});
+  };
+  range_ = audience.load()->ranges.Add(first, last);
+  std::move(undo).Cancel();
 }
 
 UnmapWatcher::Watch::~Watch() {
-  if (!range_) return;
-  std::list<Watched> node;
-  {
-    const std::lock_guard lock(watcher_.lists_mutex_);
-    node.splice(node.end(), watcher_.watched_, *range_);
-  }
-  watcher_.Unregister(node.front());
+  if (pages_) watcher_.Unregister(*pages_, unmapped());
+  audience.load()->ranges.Remove(range_);
 }
 
 }  // namespace mrc

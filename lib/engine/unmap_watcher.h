@@ -1,18 +1,18 @@
-// Learns from userfaultfd when registered memory is unmapped, so that whatever
-// is mapped there next is not taken for the region.
+// Learns when registered memory is unmapped, so that whatever is mapped there
+// next is not taken for the region.
 
 #ifndef MRC_ENGINE_UNMAP_WATCHER_H_
 #define MRC_ENGINE_UNMAP_WATCHER_H_
 
 #include <cstddef>
 #include <cstdint>
-#include <list>
 #include <memory>
 #include <mutex>
 #include <optional>
 
-#include "absl/status/statusor.h"
+#include "absl/status/status.h"
 #include "engine/range_counts.h"
+#include "engine/watched_ranges.h"
 #include "link/descriptor.h"
 #include "link/kernel/watch_thread.h"
 #include "memory/region.h"
@@ -21,9 +21,11 @@ namespace mrc {
 
 class Worker;
 
-// The call that unmaps does not return until the watcher's thread has read its
-// event, which it does with every engine stopped. That call may hold malloc's
-// locks, so the thread neither allocates nor waits for long on anyone who may.
+// It has two sources. The program's own calls are announced beforehand, by the
+// wrappers in libmrc-verbs. The rest, such as those within `free`, come from
+// userfaultfd: the call does not return until the watcher's thread has read its
+// event, which it does with every engine stopped. Either call may hold malloc's
+// locks, so the watcher neither allocates nor waits for long on anyone who may.
 class UnmapWatcher {
  public:
   // Keeps a region's Unmapped up to date while it lasts. The watcher must
@@ -31,57 +33,55 @@ class UnmapWatcher {
   class Watch;
 
   // A mapping can have only one userfaultfd, so the process has one watcher.
-  static absl::StatusOr<std::shared_ptr<UnmapWatcher>> Shared();
+  static std::shared_ptr<UnmapWatcher> Shared();
+  ~UnmapWatcher();
+
+  // When this returns, no engine touches these pages for a present region.
+  static void Announce(const void* start, size_t size);
+  // Lets the mappings that userfaultfd has split join again, and gives up its
+  // events there. False if there were none to give up.
+  static bool Release(const void* start, size_t size);
+
+  // Why there is no userfaultfd, if there is none.
+  const absl::Status& status() const { return status_; }
 
   void Enlist(Worker& worker);
   void Dismiss(Worker& worker);
 
  private:
-  struct Watched {
-    // The region's own bytes, and the pages that the kernel watches for it.
-    uintptr_t first = 0;
-    uintptr_t last = 0;
+  struct Pages {
     uintptr_t begin = 0;
     uintptr_t end = 0;
-    Unmapped unmapped;
-  };
-  struct Enlisted {
-    Worker* worker;
-    bool paused = false;
   };
 
-  UnmapWatcher(Descriptor events, kernel::Sleeper sleeper);
+  UnmapWatcher();
   static void ForgetInChild();
-  bool Register(Watched& range);
-  void Unregister(const Watched& range);
+  std::optional<Pages> Register(uintptr_t first, uintptr_t last);
+  void Unregister(Pages pages, const Unmapped& unmapped);
   void AwaitEarlierEvents() const;
   void ReadEvents();
 
+  absl::Status status_;
   Descriptor events_;
   std::mutex counts_mutex_;
   RangeCounts counts_;
-  // Nothing is allocated or freed under this one.
-  std::mutex lists_mutex_;
-  std::list<Watched> watched_;
-  std::list<Enlisted> workers_;
-  kernel::WatchThread thread_;
+  std::optional<kernel::WatchThread> thread_;
 };
 
 class UnmapWatcher::Watch {
  public:
-  Watch(UnmapWatcher& watcher, const void* start, size_t size);
+  // Requires that the region is in host memory, and is not empty.
+  Watch(UnmapWatcher& watcher, const Region& region);
   Watch(const Watch&) = delete;
   Watch& operator=(const Watch&) = delete;
   ~Watch();
 
-  // Null if the kernel cannot watch this memory.
-  const Unmapped* unmapped() const {
-    return range_ ? &(*range_)->unmapped : nullptr;
-  }
+  const Unmapped& unmapped() const { return range_->second.unmapped; }
 
  private:
   UnmapWatcher& watcher_;
-  std::optional<std::list<Watched>::iterator> range_;
+  std::optional<Pages> pages_;  // Those that userfaultfd watches for it.
+  WatchedRanges::Ranges::iterator range_;
 };
 
 }  // namespace mrc

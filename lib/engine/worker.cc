@@ -28,11 +28,14 @@ Engine::Options WithGuard(Engine::Options options, AccessGuard& guard) {
 }  // namespace
 
 Worker::Access::Access(Worker& worker) : worker_(worker) {
-  if (worker.mutex_.try_lock()) return;
-  // A mutex is not fair, so whoever runs turn after turn must be told to pause.
-  ++worker.callers_waiting_;
-  worker.mutex_.lock();
-  --worker.callers_waiting_;
+  if (!worker.mutex_.try_lock()) {
+    // A mutex is not fair, so whoever runs turn after turn must be told to
+    // pause.
+    ++worker.callers_waiting_;
+    worker.mutex_.lock();
+    --worker.callers_waiting_;
+  }
+  KeepFaultHandler(worker.engine_.last_turn());
 }
 
 Worker::Access::~Access() {
@@ -41,16 +44,14 @@ Worker::Access::~Access() {
   worker_.mutex_.unlock();
 }
 
-Worker::Worker(const Engine::Options& options, UnmapWatcher* unmaps)
+Worker::Worker(const Engine::Options& options, UnmapWatcher& unmaps)
     : clock_(*options.clock),
       link_(*options.link),
       unmaps_(unmaps),
       engine_(WithGuard(options, *guard_)) {
   engine_.Turn();
-  if (unmaps_ != nullptr) unmaps_->Enlist(*this);
-  absl::Cleanup dismiss = [this] {
-    if (unmaps_ != nullptr) unmaps_->Dismiss(*this);
-  };
+  unmaps_.Enlist(*this);
+  absl::Cleanup dismiss = [this] { unmaps_.Dismiss(*this); };
   thread_ = StartThread([this] { Run(); });
   std::move(dismiss).Cancel();
   pthread_setname_np(thread_.native_handle(), "mrc-engine");
@@ -61,7 +62,7 @@ Worker::~Worker() {
   TakeOver();
   link_.Wake();
   thread_.join();
-  if (unmaps_ != nullptr) unmaps_->Dismiss(*this);
+  unmaps_.Dismiss(*this);
 }
 
 void Worker::WakeIfLate() {
@@ -81,6 +82,7 @@ void Worker::Poll() {
     return;
   }
   const std::lock_guard lock(mutex_, std::adopt_lock);
+  KeepFaultHandler(engine_.last_turn());
   engine_.Turn();
   // Again, as a turn can outlast the thread's look.
   if (!polled_.load(std::memory_order_relaxed)) polled_ = true;
@@ -146,7 +148,9 @@ void Worker::StandBy() {
 // Returns when the program polls, or after a sleep.
 void Worker::Serve() {
   Instant last_work = kLongAgo;
+  Instant now = clock_.Now();
   do {
+    KeepFaultHandler(now);
     if (callers_waiting_ != 0) {
       std::this_thread::yield();
       continue;
@@ -154,7 +158,7 @@ void Worker::Serve() {
     std::unique_lock lock(mutex_);
     if (polled_) return;  // It was stopped in mid-turn.
     const bool worked = engine_.Turn();
-    const Instant now = clock_.Now();
+    now = clock_.Now();
     if (worked) last_work = now;
     if (now - last_work < kLinger) {
       lock.unlock();

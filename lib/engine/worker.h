@@ -37,8 +37,8 @@ class Worker {
     Worker& worker_;
   };
 
-  // `unmaps` may be null, and must outlive the worker.
-  Worker(const Engine::Options& options, UnmapWatcher* unmaps);
+  // `unmaps` must outlive the worker.
+  Worker(const Engine::Options& options, UnmapWatcher& unmaps);
   ~Worker();
 
   Access Lock() { return Access(*this); }
@@ -63,7 +63,7 @@ class Worker {
 
   const Clock& clock_;
   Link& link_;
-  UnmapWatcher* const unmaps_;
+  UnmapWatcher& unmaps_;
   const GuardLease guard_ = LeaseGuard();
   std::mutex mutex_;
   Engine engine_;

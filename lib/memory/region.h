@@ -17,7 +17,7 @@ struct Memory;
 }
 
 // The addresses of a region that the program has unmapped, and those between.
-// One thread adds to it, while engines read.
+// One thread at a time adds to it, while engines read.
 class Unmapped {
  public:
   void Add(uintptr_t begin, uintptr_t end) {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "absl/strings/str_format.h"
+#include "base/format.h"
 #include "transport/loss_detector.h"
 
 namespace mrc {
@@ -33,9 +33,9 @@ Handshake::Handshake(TransportContext& context, Qpn qpn, uint32_t generation)
 
 void Handshake::Start(Connection& connection) {
   connection_ = &connection;
-  peer_born_ = peer_generation_ = 0;
+  peer_born_ = peer_generation_ = peer_times_left_ = 0;
   peer_expects_.reset();
-  greeted_ = foreign_ = false;
+  carried_ = greeted_ = foreign_ = false;
   if (!past_ && generation_ == 0) return;
   NextGeneration();
   born_ = generation_;
@@ -44,12 +44,16 @@ void Handshake::Start(Connection& connection) {
 
 void Handshake::Leave(Psn next_sent, Psn next_received) {
   if (!context_.settings.strict) {
+    // Traffic shows that the peer was in this very connection, even if it has
+    // counted one that we never joined.
+    const uint32_t earlier =
+        std::max(TimesLeft(), carried_ ? peer_times_left_ : 0);
     past_ = {connection_->peer.address,
              connection_->config.peer_qpn,
              next_sent,
              next_received,
              context_.now,
-             TimesLeft() + 1,
+             earlier + 1,
              past_ && context_.now - past_->left < kQuietTime};
     quiet_until_ = context_.now + kQuietTime;
   }
@@ -105,7 +109,7 @@ bool Handshake::MaySend(Psn first_psn) const {
 
 std::string Handshake::Obstacle(Psn first_psn) const {
   if (!peer_expects_) return "; check that the peer has connected again too";
-  return absl::StrFormat(
+  return Format(
       ", as the peer expects PSN %#x and not %#x; reset both ends, and give "
       "each the other's first PSN",
       peer_expects_->value(), first_psn.value());
@@ -193,7 +197,9 @@ bool Handshake::Adopt(const Greeting& greeting) {
   greeted_ = true;
   peer_generation_ = greeting.generation;
   connection_->peer_pkey = PkeyOf(peer_generation_);
+  peer_times_left_ = greeting.times_left;
   if (greeting.born > peer_born_) {
+    carried_ = false;
     peer_born_ = greeting.born;
     peer_expects_.reset();
     NextGeneration();

@@ -34,6 +34,8 @@ class Handshake {
   uint16_t pkey() const { return pkey_; }
   // Whether one with another does too. Requires a connection.
   bool Admits(const wire::Packet& packet);
+  // A request has arrived, or one of ours has completed.
+  void NoteTraffic() { carried_ = true; }
 
   // Changes when the peer has connected anew, and MaySend must be asked again.
   uint32_t peer_born() const { return peer_born_; }
@@ -87,8 +89,10 @@ class Handshake {
   uint32_t born_ = 0;  // Its first generation.
   uint32_t peer_born_ = 0;
   uint32_t peer_generation_ = 0;
+  uint32_t peer_times_left_ = 0;
   // The peer's next PSN, as it was once the peer knew of this connection.
   std::optional<Psn> peer_expects_;
+  bool carried_ = false;  // Traffic, since the peer last connected.
   bool greeted_ = false;
   bool foreign_ = false;  // It answered as any MRC device would.
   int asked_ = 0;

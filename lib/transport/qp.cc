@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "absl/strings/str_format.h"
+#include "base/format.h"
 #include "transport/upper_layer.h"
 
 namespace mrc {
@@ -89,11 +89,11 @@ void Qp::Fail(absl::string_view cause, std::optional<QpEvent> event) {
 }
 
 void Qp::Describe(absl::string_view cause) try {
-  error_ = absl::StrFormat("QP %#x", qpn_.value());
+  error_ = Format("QP %#x", qpn_.value());
   if (connection_) {
-    absl::StrAppendFormat(&error_, " to peer %s (QP %#x)",
-                          connection_->peer.address.ToString(),
-                          connection_->config.peer_qpn.value());
+    error_ +=
+        Format(" to peer %s (QP %#x)", connection_->peer.address.ToString(),
+               connection_->config.peer_qpn.value());
   }
   absl::StrAppend(&error_, ": ", cause);
 } catch (const std::bad_alloc&) {
@@ -155,6 +155,7 @@ void Qp::OnPacket(const wire::Packet& packet) {
     return;
   }
   if (wire::IsWrite(opcode)) {
+    handshake_.NoteTraffic();
     responder_->OnRequest(packet, writes_allowed_);
   } else if (packet.trim != wire::Trim::kNone) {
     ++counters_[QpCounter::kTrimmed];
@@ -162,7 +163,7 @@ void Qp::OnPacket(const wire::Packet& packet) {
     OnSack(packet);
   } else if (opcode == Opcode::kAck) {
     ++counters_[QpCounter::kAcksReceived];
-    if (TakesReplies()) requester_->OnAck(packet);
+    if (TakesReplies()) OnAck(packet);
   } else if (opcode == Opcode::kNack) {
     ++counters_[QpCounter::kNacksReceived];
     if (TakesReplies()) requester_->OnNack(packet);
@@ -211,6 +212,13 @@ std::optional<wire::Greeting> Qp::OnMarkedProbe(const wire::Packet& packet) {
     handshake_.Greet(packet, next_received_, failed);
   }
   return std::nullopt;
+}
+
+void Qp::OnAck(const wire::Packet& packet) {
+  const auto open = sends_.first_open();
+  requester_->OnAck(packet);
+  // A probe draws an ACK too.
+  if (sends_.first_open() != open) handshake_.NoteTraffic();
 }
 
 // What a SACK says of its path holds even for a QP that only receives.

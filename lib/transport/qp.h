@@ -102,6 +102,7 @@ class Qp {
 
  private:
   bool TakesReplies() const { return requester_ && requester_->introduced(); }
+  void OnAck(const wire::Packet& packet);
   void OnSack(const wire::Packet& packet);
   void FlushReceives();
   void Describe(absl::string_view cause);

@@ -3,6 +3,7 @@ verbs_lib = shared_library(
   'async_events.cc',
   'cq.cc',
   'devices.cc',
+  'mapping_calls.cc',
   'qp.cc',
   'queries.cc',
   'regions.cc',

@@ -17,8 +17,6 @@ namespace {
 using api::ErrnoOnFailure;
 using api::IsForeign;
 
-constexpr int kMaxRnrTimer = 31;
-
 absl::Status CheckKind(const ibv_qp_init_attr& attr) {
   if (attr.qp_type != IBV_QPT_RC) {
     return Error(EOPNOTSUPP, "MRC carries only QPs of type IBV_QPT_RC");
@@ -135,18 +133,9 @@ absl::Status VerbsQp::OpenWithLayer() {
 }
 
 absl::Status VerbsQp::Change(ibv_qp_attr attr, unsigned mask) {
-  absl::Status status;
-  if ((mask & IBV_QP_RNR_RETRY) != 0) {
-    status = api::CheckRange("rnr_retry", attr.rnr_retry, 0,
-                             RcCredit::kEndlessRetries);
-  }
-  if ((mask & IBV_QP_MIN_RNR_TIMER) != 0) {
-    status.Update(
-        api::CheckRange("min_rnr_timer", attr.min_rnr_timer, 0, kMaxRnrTimer));
-  }
   if ((mask & IBV_QP_AV) != 0) ResolveLid(owner()->device(), attr.ah_attr);
   // MRC_STRICT asks for the masks of mrc.h, which are not those of RC.
-  if (status.ok()) status = Modify({.verbs = &attr, .verbs_mask = mask}, false);
+  absl::Status status = Modify({.verbs = &attr, .verbs_mask = mask}, false);
   if (!status.ok()) return status;
   Describe(&attr, nullptr);
   layer_->SetRnr(attr.rnr_retry, attr.min_rnr_timer);

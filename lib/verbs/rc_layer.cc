@@ -41,7 +41,7 @@ QueueConfig RcLayer::QueuesBelow() const {
 }
 
 void RcLayer::SetRnr(uint8_t rnr_retry, uint8_t min_rnr_timer) {
-  rnr_retry_ = rnr_retry;
+  rnr_retry_ = std::min<int>(rnr_retry, RcCredit::kEndlessRetries);
   min_rnr_timer_ = min_rnr_timer;
 }
 

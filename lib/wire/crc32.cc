@@ -64,8 +64,10 @@ uint32_t CopyAndCrc32(uint32_t crc, uint8_t* to, const uint8_t* from,
   return kBest(crc, to, from, size);
 }
 
-std::vector<CopyCrcKernel> CopyCrcKernels() {
-  std::vector<CopyCrcKernel> kernels;
+// Allocates nothing, since the first large packet may come when memory is
+// short.
+absl::InlinedVector<CopyCrcKernel, 4> CopyCrcKernels() {
+  absl::InlinedVector<CopyCrcKernel, 4> kernels;
 #if defined(__x86_64__)
   if (__builtin_cpu_supports("vpclmulqdq")) {
     if (__builtin_cpu_supports("avx512f")) {

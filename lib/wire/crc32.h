@@ -6,8 +6,8 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <vector>
 
+#include "absl/container/inlined_vector.h"
 #include "wire/side_copy.h"
 
 namespace mrc::wire {
@@ -29,7 +29,7 @@ struct CopyCrcKernel {
 };
 
 // The kernels that this CPU can run. The functions above use the first.
-std::vector<CopyCrcKernel> CopyCrcKernels();
+absl::InlinedVector<CopyCrcKernel, 4> CopyCrcKernels();
 
 }  // namespace mrc::wire
 

@@ -5,6 +5,7 @@
 #include <linux/userfaultfd.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/shm.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -13,6 +14,7 @@
 #include <csignal>
 #include <fstream>
 #include <optional>
+#include <thread>
 
 #include "api/rig.h"
 #include "verbs/verbs_end.h"
@@ -28,6 +30,14 @@ uint8_t* MapRange(void* at = nullptr, int flags = 0, int file = -1,
       at, size, PROT_READ | PROT_WRITE,
       flags | (file < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED), file, 0);
   Require(pages != MAP_FAILED);
+  return static_cast<uint8_t*>(pages);
+}
+
+uint8_t* AttachSegment(void* at, int flags = 0) {
+  const int id = shmget(IPC_PRIVATE, kRange, 0600);
+  void* const pages = shmat(id, at, flags);
+  shmctl(id, IPC_RMID, nullptr);
+  Require(pages == at);
   return static_cast<uint8_t*>(pages);
 }
 
@@ -51,12 +61,14 @@ class LostMemory
       public testing::WithParamInterface<std::tuple<std::string, uint32_t>> {
  protected:
   void SetUp() override {
-    if (replaced() && !CanWatchUnmaps()) GTEST_SKIP() << "needs userfaultfd";
+    if (how_ == "Freed" && !CanWatchUnmaps())
+      GTEST_SKIP() << "needs userfaultfd";
     if (how_ == "Truncated") {
       file_ = memfd_create("lost", 0);
       Require(ftruncate(file_, kRange) == 0);
     }
-    memory_ = MapRange(FarAway(), 0, file_);
+    memory_ = how_ == "Detached" ? AttachSegment(FarAway())
+                                 : MapRange(FarAway(), 0, file_);
     a_.memory.Fill(1);
   }
   void TearDown() override {
@@ -65,7 +77,8 @@ class LostMemory
   }
 
   bool replaced() const {
-    return how_ == "Remapped" || how_ == "Overlaid" || how_ == "Moved";
+    return how_ == "Remapped" || how_ == "Overlaid" || how_ == "Moved" ||
+           how_ == "Freed" || how_ == "Detached" || how_ == "Attached";
   }
   void Lose() {
     if (how_ == "Unmapped" || how_ == "Remapped") munmap(memory_, kRange);
@@ -75,7 +88,14 @@ class LostMemory
       Require(mremap(memory_, kRange, kRange, MREMAP_MAYMOVE | MREMAP_FIXED,
                      memory_ + kRange) != MAP_FAILED);
     }
-    if (replaced()) MapRange(memory_, MAP_FIXED);
+    // As the C library does within `free`, past our wrapper.
+    if (how_ == "Freed") syscall(SYS_munmap, memory_, kRange);
+    if (how_ == "Detached") Require(shmdt(memory_) == 0);
+    if (how_ == "Attached") {
+      AttachSegment(memory_, SHM_REMAP);
+    } else if (replaced()) {
+      MapRange(memory_, how_ == "Overlaid" ? MAP_FIXED : MAP_FIXED_NOREPLACE);
+    }
   }
   Owned<ibv_mr> Register(const Host& host) const {
     return Own(ibv_reg_mr(host.pd.get(), memory_, kRange, kWritable));
@@ -93,7 +113,8 @@ class LostMemory
 INSTANTIATE_TEST_SUITE_P(
     , LostMemory,
     testing::Combine(testing::Values("Unmapped", "Remapped", "Overlaid",
-                                     "Moved", "Protected", "Truncated"),
+                                     "Moved", "Freed", "Detached", "Attached",
+                                     "Protected", "Truncated"),
                      testing::Values(8, 4096, kRange)),
     [](const auto& test) {
       return std::get<0>(test.param) + std::to_string(std::get<1>(test.param));
@@ -149,8 +170,6 @@ TEST_P(LostMemory, ASendIntoItIsAnErrorAtBothEnds) {
 }
 
 TEST_P(LostMemory, MayGoInTheMiddleOfATransfer) {
-  if (how_ == "Overlaid")
-    GTEST_SKIP() << "the kernel tells of it only afterwards";
   const Owned<ibv_mr> target = Register(host_b_);
   AimAt(*target);
   for (int i = 0; i < 60; ++i) a_.PostWrite(size_);
@@ -184,11 +203,29 @@ TEST_F(Unmapping, PartOfARegionLeavesTheRestAndANewRegionThereWorking) {
 TEST_F(Unmapping, IsSeenAfterAnOverlappingRegionHasGone) {
   if (!CanWatchUnmaps()) GTEST_SKIP() << "needs userfaultfd";
   Own(ibv_reg_mr(host_b_.pd.get(), b_.memory.data(), 8192, kWritable));
-  MapRange(b_.memory.data(), MAP_FIXED, -1, 4096);
+  syscall(SYS_munmap, b_.memory.data(), 4096);
+  MapRange(b_.memory.data(), MAP_FIXED_NOREPLACE, -1, 4096);
   a_.memory.Fill(1);
   a_.PostWrite(8);
   EXPECT_EQ(AwaitCompletion(a_.cq).status, IBV_WC_REM_ACCESS_ERR);
   EXPECT_TRUE(AllZero(b_.memory.data()));
+}
+
+TEST_F(Unmapping, WatchingPartOfAMappingDoesNotKeepItFromGrowing) {
+  for (const bool deregistered : {false, true}) {
+    uint8_t* const memory = MapRange(FarAway());
+    auto part =
+        Own(ibv_reg_mr(host_b_.pd.get(), memory + 8192, 8192, kWritable));
+    std::fill_n(memory, kRange, 7);
+    if (deregistered) part.reset();
+    // `realloc` does not come through our wrapper.
+    void* const grown = deregistered
+                            ? reinterpret_cast<void*>(syscall(
+                                  SYS_mremap, memory, kRange, 2 * kRange, 0))
+                            : mremap(memory, kRange, 2 * kRange, 0);
+    ASSERT_EQ(grown, memory) << deregistered;
+    munmap(grown, 2 * kRange);
+  }
 }
 
 size_t CountMappings() {
@@ -227,15 +264,19 @@ void Forbid(uint32_t call, int error, std::optional<uint32_t> request = {}) {
 
 using LesserKernel = ApiTest;
 
-TEST_F(LesserKernel, WithoutUserfaultfdAnUnmappedTargetIsStillAnError) {
+TEST_F(LesserKernel, WithoutUserfaultfdARemappedTargetIsStillAnError) {
   Child child([](const Child&) {
     Forbid(SYS_userfaultfd, EPERM);
     const Host host_a("mrc0"), host_b("mrc1");
     Endpoint a(host_a), b(host_b);
     Connect(a, b);
-    munmap(b.memory.data() + 4096, 4096);
+    uint8_t* const page = b.memory.data() + 4096;
+    munmap(page, 4096);
+    MapRange(page, MAP_FIXED_NOREPLACE, -1, 4096);
+    a.memory.Fill(1);
     a.PostWrite(kRange);
     EXPECT_EQ(AwaitCompletion(a.cq).status, IBV_WC_REM_ACCESS_ERR);
+    EXPECT_TRUE(AllZero(page, 4096));
   });
   EXPECT_TRUE(child.Succeeds());
 }
@@ -292,6 +333,30 @@ TEST_F(ProgramsFaults, ReachEachOfItsHandlersOnceAndOursReachNone) {
     a.PostWrite(kRange);
     EXPECT_EQ(AwaitCompletion(a.cq).status, IBV_WC_REM_ACCESS_ERR);
     EXPECT_EQ(faults_passed_on, 1);
+  });
+  EXPECT_TRUE(child.Succeeds());
+}
+
+TEST_F(ProgramsFaults, LateHandlersAndBlockedSignalsDoNotMakeOursFatal) {
+  Child child([](const Child&) {
+    const Host host_a("mrc0"), host_b("mrc1");
+    Endpoint a(host_a), b(host_b);
+    Connect(a, b);
+    // More often than we have places for different handlers.
+    for (int i = 0; i < 40; ++i) {
+      std::signal(SIGSEGV, [](int) { _exit(1); });
+      usleep(2000);
+      a.PostWrite(8);
+      AwaitCompletion(a.cq);
+    }
+    a.memory.Revoke();
+    std::thread([&] {
+      sigset_t all;
+      sigfillset(&all);
+      pthread_sigmask(SIG_BLOCK, &all, nullptr);
+      a.PostWrite(kRange);
+      EXPECT_EQ(AwaitCompletion(a.cq).status, IBV_WC_LOC_PROT_ERR);
+    }).join();
   });
   EXPECT_TRUE(child.Succeeds());
 }

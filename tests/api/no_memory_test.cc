@@ -111,6 +111,32 @@ TEST_F(NoMemory, EndsNoProcessAndLosesNoCompletion) {
   }
 }
 
+void WriteLargerInAFamine() {
+  unsetenv("MRC_FAULTS");
+  const Host host_a("mrc0"), host_b("mrc1");
+  VerbsEnd from(host_a), to(host_b);
+  Connect(from, to);
+  // A path needs memory when it is first used.
+  for (int i = 0; i < 4000; ++i) {
+    Require(from.Post(from.Request(IBV_WR_RDMA_WRITE, 64)) == 0);
+    from.Next();
+  }
+  std::array<ibv_wc, 1> done{};
+  int reaped = 0;
+  {
+    const Famine famine;
+    if (from.Post(from.Request(IBV_WR_RDMA_WRITE, 4096)) == 0) {
+      reaped = Reap(from, done, 10);
+    }
+  }
+  ASSERT_EQ(reaped, 1);
+  EXPECT_EQ(done[0].status, IBV_WC_SUCCESS);
+}
+
+TEST_F(NoMemory, IsNotNeededForTheFirstFullPacket) {
+  EXPECT_EXIT((WriteLargerInAFamine(), Exit()), testing::ExitedWithCode(0), "");
+}
+
 void CreateAndDestroyInAFamine() {
   const Host host_a("mrc0"), host_b("mrc1");
   std::deque<VerbsEnd> ends;

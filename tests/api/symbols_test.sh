@@ -36,7 +36,8 @@ real=$(ldd "$2" | awk '$1 == "libibverbs.so.1" { print $3 }')
 [[ -n $real ]] || fail 'libmrc-verbs does not depend on libibverbs'
 # The exceptions are what differs between releases of rdma-core.
 differs='^ibv_query_gid_type$|@@IBVERBS_1\.1[5-8]$'
-extra=$(comm -23 <(exports "$2" | grep -Ev "$differs") <(exports "$real"))
+wrapped='^(mmap|mmap64|mremap|munmap|shmat|shmdt)$'
+extra=$(comm -23 <(exports "$2" | grep -Ev -e "$differs" -e "$wrapped") <(exports "$real"))
 [[ -z $extra ]] || fail "libibverbs does not have: $extra"
 
 # Every function of verbs.h that takes an object that we make must be ours.

@@ -76,7 +76,7 @@ void ParseSack(benchmark::State& state) {
 BENCHMARK(ParseSack);
 
 void RegisterKernels() {
-  std::vector<wire::CopyCrcKernel> kernels = wire::CopyCrcKernels();
+  auto kernels = wire::CopyCrcKernels();
   kernels.push_back({"memcpy_alone", CopyOnly});
   for (const wire::CopyCrcKernel& kernel : kernels) {
     benchmark::RegisterBenchmark(

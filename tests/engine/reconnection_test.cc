@@ -95,6 +95,36 @@ TEST_P(Reconnection, ASenderThatIsResetLateDoesNotReachTheNewConnection) {
   ExpectOnlyTheNewWrite();
 }
 
+TEST_P(Reconnection, AnAbandonedAttemptDoesNotHideALaterReset) {
+  Reconnect(a_, b_);
+  Reconnect(a_, b_);
+  Reconnect(b_, a_);
+  Write(1);
+  sim_.RunFor(200ms);
+  ASSERT_THAT(Statuses(a_.sends), ElementsAre(WorkStatus::kSuccess));
+  WriteSlowly();
+  Reconnect(b_, a_);
+  sim_.RunFor(200ms);
+  EXPECT_THAT(Statuses(a_.sends),
+              ElementsAre(WorkStatus::kSuccess, WorkStatus::kRetryExceeded));
+}
+
+TEST_P(Reconnection, AnAbandonedAttemptDoesNotFailALaterConnection) {
+  Reconnect(b_, a_);
+  Reconnect(b_, a_);
+  Reconnect(a_, b_);
+  sim_.RunFor(1ms);
+  Write(1);
+  sim_.RunFor(200ms);
+  ASSERT_THAT(Statuses(a_.sends), ElementsAre(WorkStatus::kSuccess));
+  Reconnect(a_, b_);
+  Write(2);
+  sim_.RunFor(20ms);
+  Reconnect(b_, a_);
+  b_.PostReceives(1);
+  ExpectOnlyTheNewWrite();
+}
+
 TEST_P(Reconnection, ASenderWaitsForAReceiverThatIsResetLate) {
   Write(1);
   sim_.RunFor(1ms);

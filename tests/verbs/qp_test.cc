@@ -213,9 +213,15 @@ TEST_F(VerbsQpTest, BadArgumentsAreNamed) {
   init.cap.max_recv_sge = 33;
   EXPECT_NULL(ibv_create_qp(host_a_.pd.get(), &init), EINVAL, "max_recv_sge");
   ibv_qp_attr attr{};
-  attr.rnr_retry = 8;
-  EXPECT_ERRNO(ibv_modify_qp(a_.qp.get(), &attr, IBV_QP_RNR_RETRY), EINVAL,
-               "rnr_retry");
+  // NICs take any value of these.
+  attr.rnr_retry = 14;
+  attr.min_rnr_timer = 40;
+  EXPECT_EQ(ibv_modify_qp(a_.qp.get(), &attr,
+                          IBV_QP_RNR_RETRY | IBV_QP_MIN_RNR_TIMER),
+            0);
+  attr.pkey_index = 1;
+  EXPECT_ERRNO(ibv_modify_qp(a_.qp.get(), &attr, IBV_QP_PKEY_INDEX), EINVAL,
+               "pkey_index");
   EXPECT_ERRNO(a_.Receive(0, std::vector<ibv_sge>(33)), EINVAL, "max_recv_sge");
   for (uint32_t i = 0; i < VerbsEnd::kDepth; ++i) ASSERT_EQ(a_.Receive(i), 0);
   EXPECT_ERRNO(a_.Receive(0), ENOMEM, "full");

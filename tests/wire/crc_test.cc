@@ -84,7 +84,7 @@ TEST(CopyCrcKernels, CopyExactlyAndMatchZlibAtAnySizeAndAlignment) {
   std::vector<size_t> sizes = {4095, 4096, 4097, 8192, 9000};
   for (size_t size = 0; size <= 1100; ++size) sizes.push_back(size);
   const Bytes source = RandomBytes(9000 + kMargin, 2);
-  std::vector<wire::CopyCrcKernel> kernels = wire::CopyCrcKernels();
+  auto kernels = wire::CopyCrcKernels();
   kernels.push_back({"chosen", wire::CopyAndCrc32});
 
   Random random(3);

@@ -131,6 +131,11 @@ size_t DpdkLink::ReceiveFrom(uint16_t queue, size_t limit) {
     const PlaneId plane(static_cast<int>(next_lane));
     if (++next_lane == lanes_.size()) next_lane = 0;
     if (!promising.contains(plane)) continue;
+    // No hash has put our frames on another's queue of a memif.
+    if (queue != engine_ && lanes_[plane.index()].is_memif) {
+      promising.erase(plane);
+      continue;
+    }
     const size_t asked = lanes_[plane.index()].is_memif
                              ? std::min(kMemifBurst, limit - held_count_)
                              : kRxBurst;
