@@ -5,6 +5,10 @@
 #include <cstring>
 #include <utility>
 
+#if defined(__x86_64__)
+#include <immintrin.h>
+#endif
+
 namespace mrc {
 namespace {
 
@@ -45,14 +49,18 @@ template <size_t kWidth>
   CopyAscending(to + at, from + at, size - at);
 }
 
+// GCC 12 leaves out the vzeroupper here, which halves the speed of the
+// program's SSE code.
 [[gnu::target("avx")]] void CopyWithAvx(uint8_t* to, const uint8_t* from,
                                         size_t size) {
   CopyVectors<32>(to, from, size);
+  _mm256_zeroupper();
 }
 
 [[gnu::target("avx512f")]] void CopyWithAvx512(uint8_t* to, const uint8_t* from,
                                                size_t size) {
   CopyVectors<64>(to, from, size);
+  _mm256_zeroupper();
 }
 
 void CopyBody(uint8_t* to, const uint8_t* from, size_t size) {

@@ -78,6 +78,12 @@ constexpr size_t kWidth = sizeof(Vector);
 constexpr size_t kStride = 4 * kWidth;
 static_assert(kFoldBlock % kStride == 0);
 
+constexpr size_t kLine = 64;
+
+// The lines of a link's buffer are in its reader's cache. Stores would wait for
+// them in order, so a later one is asked for now. It need not exist.
+void Claim(const uint8_t* at) { asm("prefetchw 1024(%0)" : : "r"(at)); }
+
 Vector Copy(uint8_t* to, const uint8_t* from) {
   Vector v = Load(from);
   // Keeps the compiler from loading the source a second time for the fold.
@@ -125,7 +131,10 @@ class Sum {
 
 [[gnu::flatten]] uint32_t MRC_FOLD_COPY(uint32_t crc, uint8_t* to,
                                         const uint8_t* from, size_t size) {
-  const auto copy = [=](size_t at) { return Copy(to + at, from + at); };
+  const auto copy = [=](size_t at) {
+    if (at % kLine == 0) Claim(to + at);
+    return Copy(to + at, from + at);
+  };
   Sum sum(crc, copy);
   sum.Add(kStride, size, copy);
   return sum.Crc();
