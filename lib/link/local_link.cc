@@ -7,6 +7,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "base/error.h"
+#include "base/make_room.h"
 #include "link/local_receiver.h"
 #include "link/local_sender.h"
 
@@ -41,7 +42,8 @@ class LocalLink final : public Link {
                  Instant /*now*/) override {
     const int host = plan_.HostOf(peer);
     if (host >= HostDirectory::kMaxHosts) return;
-    owners_[host][qpn.value()] = directory_.entry(host).generation.load();
+    MakeRoom(MakeRoom(owners_)[host])[qpn.value()] =
+        directory_.entry(host).generation.load();
     sender_.Expect(host, qpn.engine());
   }
   void OnPeerGone(const IpAddress& peer) override {

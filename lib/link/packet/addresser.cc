@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/make_room.h"
 #include "link/kernel/frame_addresses.h"
 #include "link/packet/packet_socket.h"
 #include "link/seal.h"
@@ -30,7 +31,7 @@ void Addresser::SetNetwork(std::shared_ptr<const kernel::Network> network) {
 }
 
 Addresser::Route& Addresser::RouteTo(const IpAddress& peer) {
-  const auto [found, is_new] = cache_.try_emplace(peer);
+  const auto [found, is_new] = MakeRoom(cache_).try_emplace(peer);
   if (is_new) found->second.on_this_host = network_->host.contains(peer);
   return found->second;
 }

@@ -11,6 +11,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
+#include "base/make_room.h"
 #include "link/kernel/network.h"
 #include "link/packet/next_hop_table.h"
 #include "link/packet/sender_spotter.h"
@@ -43,7 +44,9 @@ class Addresser {
 
   // A peer has one address for all its ports, so on one Ethernet the kernel
   // finds the same port for every plane. Its own frames tell which is which.
-  void OnConnect(const IpAddress& peer) { learned_.try_emplace(peer); }
+  void OnConnect(const IpAddress& peer) {
+    MakeRoom(learned_).try_emplace(peer);
+  }
   void OnPeerGone(const IpAddress& peer) { learned_.erase(peer); }
   void Learn(const Sighting& sighting);
 

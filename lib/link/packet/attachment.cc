@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
+#include "base/make_room.h"
 #include "link/packet/packet_link.h"
 #include "link/packet/packet_socket.h"
 #include "link/packet/ports.h"
@@ -131,7 +132,8 @@ absl::Status PacketAttachment::AddLink(const kernel::Network& network,
 
 absl::Status PacketAttachment::Receive(const IpAddress& address) {
   absl::Status status = steering_.AddPatterns(PatternsFor(address, settings_));
-  if (status.ok()) sources_.try_emplace(address, address, settings_, logger_);
+  if (status.ok())
+    MakeRoom(sources_).try_emplace(address, address, settings_, logger_);
   return status;
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <thread>
 
+#include "base/make_room.h"
 #include "link/steady_clock.h"
 
 namespace mrc::packet {
@@ -54,7 +55,7 @@ NextHops NextHopTable::Lookup(const IpAddress& address) {
     }
     return hops;
   }
-  Peer& peer = peers_[address];
+  Peer& peer = MakeRoom(peers_)[address];
   peer.last_lookup = now;
   if (is_new) {
     peer.first_lookup = now;
@@ -161,7 +162,7 @@ void NextHopTable::Route(const IpAddress& peer, Instant now) {
     if (neighbours_.contains(key)) continue;
     {
       const std::lock_guard lock(mutex_);
-      neighbours_[key] = {{}, true, now, now + kSweepInterval};
+      MakeRoom(neighbours_)[key] = {{}, true, now, now + kSweepInterval};
     }
     Refresh(key);
   }

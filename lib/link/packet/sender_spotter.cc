@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/make_room.h"
 #include "path/ev_set.h"
 
 namespace mrc::packet {
@@ -32,7 +33,7 @@ void SenderSpotter::Look(std::span<const wire::RxFrame> frames, Instant now,
     MacAddress mac;
     std::copy_n(frame.data + mac.size(), mac.size(), mac.begin());
     if (!IsUnforwarded(frame) ||
-        !seen_.emplace(mac, frame.plane.index()).second) {
+        !MakeRoom(seen_).emplace(mac, frame.plane.index()).second) {
       continue;
     }
     wire::Packet packet;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/make_room.h"
+
 namespace mrc::udp {
 namespace {
 
@@ -27,8 +29,8 @@ void Contacts::OnConnect(const IpAddress& source, const IpAddress& gid, Qpn qpn,
     auto made =
         std::make_unique<Contact>(self_, source, gid, qpn.block(), stamp);
     // So that the two maps agree, though memory runs out.
-    by_tag_.reserve(by_tag_.size() + 1);
-    contact = by_gid_[gid].emplace_back(made.get());
+    MakeRoom(by_tag_);
+    contact = MakeRoom(by_gid_)[gid].emplace_back(made.get());
     by_tag_.emplace(stamp.tag, std::move(made));
   }
   contact->OnConnect(qpn, now);

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/make_room.h"
+
 namespace mrc::udp {
 namespace {
 
@@ -15,7 +17,7 @@ constexpr Duration kRefusalGrace = 200ms;
 }  // namespace
 
 void Liveness::OnConnect(Qpn qpn) {
-  const auto [entry, is_new] = lives_.try_emplace(qpn.low16());
+  const auto [entry, is_new] = MakeRoom(lives_).try_emplace(qpn.low16());
   if (std::exchange(entry->second, 0) != 0 || is_new) {
     newcomers_.push_back(qpn.low16());
   }

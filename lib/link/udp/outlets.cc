@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/make_room.h"
 #include "link/udp/socket.h"
 #include "path/ev_set.h"
 
@@ -68,7 +69,7 @@ absl::Status Outlets::Pin(const std::vector<int>& interfaces) {
     auto socket = OpenPinnedSource(port, interfaces[plane]);
     if (!socket.ok()) return socket.status();
     if (!has_pinned_) {
-      pinned_[port] = *std::move(socket);
+      MakeRoom(pinned_)[port] = *std::move(socket);
     } else if (dup3(socket->get(), pinned_.at(port).get(), O_CLOEXEC) < 0) {
       return SystemError("cannot replace a UDP socket");
     }

@@ -8,6 +8,7 @@
 #include <system_error>
 #include <utility>
 
+#include "base/make_room.h"
 #include "link/kernel/frame_addresses.h"
 
 namespace mrc::udp {
@@ -274,7 +275,7 @@ void Sender::SendSingly(const Run& run, int socket) {
 void Sender::OnFailure(const Run& run, int error) {
   const bool full = error == EAGAIN || error == ENOBUFS;
   counters_[full ? Counter::kFull : Counter::kFailed] += run.count;
-  if (full || !errors_logged_.insert(error).second) return;
+  if (full || !MakeRoom(errors_logged_).insert(error).second) return;
   outlets_.logger().Log(LogLevel::kWarn, "cannot send to ",
                         run.route.course->to.ToString(), " from UDP port ",
                         run.route.source_port, ": ",

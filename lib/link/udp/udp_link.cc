@@ -6,6 +6,7 @@
 #include <tuple>
 #include <utility>
 
+#include "base/make_room.h"
 #include "link/steady_clock.h"
 
 namespace mrc::udp {
@@ -161,7 +162,8 @@ void UdpLink::OnOther(std::span<const uint8_t> datagram,
   }
   ++strays_;
   const std::optional<IpAddress> gid = Hello::ParseOutdated(datagram);
-  if (gid && !contacts_.At(*gid).empty() && outdated_.insert(*gid).second) {
+  if (gid && !contacts_.At(*gid).empty() &&
+      MakeRoom(outdated_).insert(*gid).second) {
     logger_.Log(LogLevel::kError, gid->ToString(),
                 " runs an older libmrc, whose udp link cannot talk to this "
                 "one; upgrade both ends");

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "base/make_room.h"
 #include "base/time.h"
 #include "link/seal.h"
 
@@ -23,7 +24,7 @@ class WaitingRoom {
   // Copies the frame. False if there is no room for it.
   bool Add(uint16_t tag, const wire::TxFrame& frame, Instant now) {
     if (size_ == kMaxFrames) return false;
-    Party& party = parties_[tag];
+    Party& party = MakeRoom(parties_)[tag];
     if (party.guests.size() == kMaxForEach) return false;
     if (party.guests.empty()) party.expires = now + kPatience;
     next_expiry_ = std::min(next_expiry_, party.expires);

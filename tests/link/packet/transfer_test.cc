@@ -121,7 +121,6 @@ TEST_F(PacketTransfer, APortThatGoesDownIsAnnouncedAndLaterUsedAgain) {
 TEST_F(PacketTransfer, TalksToDpdkInBothDirections) {
   if (!MRC_HAS_DPDK) GTEST_SKIP() << "the dpdk link was not built";
   Build(2, 1500);
-  // The dpdk link answers no ARP, so its host does.
   const auto dpdk_at = [&](const std::string& address) {
     return Configure("dpdk.toml", "link = 'dpdk'\naddress = '" + address + R"('
         dpdk.eal_args = ['--no-huge']
