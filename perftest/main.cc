@@ -2,13 +2,13 @@
 
 #include "cli/flags.h"
 #include "cli/options.h"
-#include "interrupt.h"
+#include "os/interrupt.h"
 #include "report/output.h"
 #include "roles.h"
 
 int main(int argc, char** argv) {
   namespace perf = mrc::perf;
-  perf::CatchInterrupts();
+  mrc::CatchInterrupts();
   const auto options = perf::ParseOptions(argc, argv);
   if (!options.ok()) return perf::Exit(options.status(), perf::kWrongCall);
   if (!options->help && !options->version) return perf::PlayRole(*options);

@@ -6,7 +6,7 @@
 
 #include "absl/strings/str_format.h"
 #include "base/error.h"
-#include "interrupt.h"
+#include "os/interrupt.h"
 #include "peers/meeting.h"
 #include "peers/self_peer.h"
 #include "report/output.h"

@@ -9,8 +9,8 @@
 
 #include "absl/status/statusor.h"
 #include "cli/options.h"
-#include "device/endpoint.h"
 #include "peers/group.h"
+#include "rdma/endpoint.h"
 #include "report/results.h"
 #include "report/text_report.h"
 

@@ -10,8 +10,8 @@
 #include "absl/strings/str_join.h"
 #include "base/address.h"
 #include "base/error.h"
-#include "device/side_qps.h"
 #include "peers/card_swap.h"
+#include "rdma/side_qps.h"
 
 namespace mrc::perf {
 namespace {

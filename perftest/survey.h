@@ -6,10 +6,10 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "device/card.h"
-#include "device/device.h"
 #include "parameters.h"
 #include "peers/group.h"
+#include "rdma/card.h"
+#include "rdma/device.h"
 
 namespace mrc::perf {
 

@@ -7,7 +7,7 @@
 source "$(dirname "$0")/api/sandbox.sh"
 
 # What gives I/O, a clock, a thread or unseeded randomness.
-impure='#\s*include\s*[<"](sys/|linux/|absl/(time/clock|synchronization|random)|memory/cuda/'
+impure='#\s*include\s*[<"](sys/|linux/|absl/(time/clock|synchronization|random)'
 impure+='|(unistd|fcntl|dlfcn|poll|pthread|signal|stdio|time)\.h'
 impure+='|(cstdio|ctime|csignal|[iof]+stream|filesystem|thread|future)>)'
 impure+='|_clock::now|\b(clock_gettime|getenv|random_device|__rdtsc)\b'
@@ -27,8 +27,8 @@ breaches() {
       above+="|$layer"
       grep -rnP "#\s*include\s*(\"(?!($above)/)[^\"]*/|[<\"].*\.\./)" "lib/$layer" || true
       grep -rnP "#\s*include\s*<(?!($above)/)(${layers//$'\n'/|})/" "lib/$layer" || true
-      if $pure; then grep -rnP --exclude-dir=cuda "$impure" "lib/$layer" || true; fi
-      [[ $layer != transport ]] || pure=false
+      if $pure; then grep -rnP "$impure" "lib/$layer" || true; fi
+      [[ $layer != engine ]] || pure=false
     done
   } | grep .
 }
@@ -44,11 +44,11 @@ while read -r file line; do
   rm "$scratch/lib/$file"
 done <<'CASES'
 wire/planted.h #include "fabric/fault.h"
-link/udp/planted.cc #include <engine/engine.h>
+link/udp/planted.cc #include <device/device.h>
 engine/planted.h #include "sim/network.h"
 api/planted.h #include "api/../verbs/qp.h"
-transport/planted.cc #include <unistd.h>
-memory/planted.cc #include "memory/cuda/driver.h"
+engine/planted.cc #include <unistd.h>
+memory/planted.cc #include "gpu/driver.h"
 path/planted.cc auto now = std::chrono::steady_clock::now();
 link/planted.cc auto text = absl::StrFormat("%d", 1);
 CASES

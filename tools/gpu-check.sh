@@ -24,11 +24,11 @@ bundle() {
     install_packages "${build_packages[@]}" "${test_packages[@]}"
     configure "$folder" -Dtests=enabled -Dcrc_kernel=enabled
   fi
-  local programs=(perftest/mrc_perf tests/cuda/cuda_{api_test,engine_test,copy_rate})
+  local programs=(perftest/mrc_perf tests/gpu/cuda_{api_test,engine_test,copy_rate})
   local libraries=(lib/api/libmrc.so.1 lib/verbs/libmrc-verbs.so lib/nccl/libnccl-net-mrc.so)
-  local double=tests/cuda/double/libcuda.so.1
+  local double=tests/gpu/double/libcuda.so.1
   build "$folder" "${programs[@]}" "${libraries[@]}" "$double"
-  [[ -f $folder/lib/memory/crc_kernel.fatbin ]] ||
+  [[ -f $folder/lib/gpu/crc_kernel.fatbin ]] ||
     fail "$folder was configured without nvcc; put it on the PATH, and use a new folder"
 
   stage=$folder/gpu-check

@@ -21,7 +21,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit 1
     zlib1g-dev)
   lint_packages=(git clang-format clang-tidy shellcheck flake8 mypy)
 
-  core_tests=(wire fabric congestion control link engine api api_foreign)
+  core_tests=(wire fabric congestion config link engine api api_foreign)
 }
 
 fail() {

@@ -15,8 +15,8 @@
 #include "api/handle.h"
 #include "api/statistics.h"
 #include "base/random.h"
-#include "control/config_file.h"
-#include "control/environment.h"
+#include "config/config_file.h"
+#include "config/environment.h"
 
 namespace mrc::api {
 namespace {

@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "engine/device.h"
+#include "device/device.h"
 
 namespace mrc::api {
 

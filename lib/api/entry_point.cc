@@ -5,7 +5,7 @@
 #include <cerrno>
 #include <new>
 
-#include "control/environment.h"
+#include "config/environment.h"
 
 namespace mrc::api {
 namespace {

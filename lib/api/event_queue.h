@@ -16,7 +16,7 @@
 #include <utility>
 
 #include "absl/status/statusor.h"
-#include "link/descriptor.h"
+#include "os/descriptor.h"
 
 namespace mrc::api {
 

@@ -5,17 +5,6 @@ api_needs = [
   ibverbs_dep.partial_dependency(compile_args: true, includes: true),
 ]
 
-# The part of verbs that runs within the engine, and so also in the tests under
-# virtual time.
-rc_lib = static_library(
-  'mrc_rc',
-  '../verbs/rc_credit.cc',
-  '../verbs/rc_layer.cc',
-  '../verbs/rc_receiver.cc',
-  '../verbs/reply_wait.cc',
-  dependencies: api_needs,
-)
-
 # Private. It holds what libmrc and libmrc-verbs must share within a process.
 core_lib = shared_library(
   'mrc-core',
@@ -39,13 +28,17 @@ core_lib = shared_library(
     congestion_lib,
     memory_lib,
     transport_lib,
-    control_lib,
-    link_lib,
-    share_lib,
+    message_lib,
+    policy_lib,
     engine_lib,
-    rc_lib,
+    os_lib,
+    config_lib,
+    gpu_lib,
+    link_lib,
+    controller_lib,
+    device_lib,
   ],
-  dependencies: [api_needs, engine_dep],
+  dependencies: [api_needs, device_dep],
   link_args: [
     '-Wl,-Bsymbolic',
     '-Wl,--version-script=' + meson.current_source_dir() / 'libmrc-core.map',

@@ -5,7 +5,7 @@
 
 #include "api/event_queue.h"
 #include "api/handle.h"
-#include "engine/device.h"
+#include "device/device.h"
 
 namespace mrc::api {
 

@@ -8,7 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "api/qp_masks.h"
-#include "engine/device.h"
+#include "device/device.h"
 #include "mrc.h"
 #include "transport/qp_config.h"
 

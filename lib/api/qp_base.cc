@@ -4,7 +4,7 @@
 #include <cerrno>
 #include <utility>
 
-#include "engine/control_agent.h"
+#include "device/control_agent.h"
 
 namespace mrc::api {
 namespace {

@@ -3,7 +3,7 @@
 #ifndef MRC_API_STATISTICS_H_
 #define MRC_API_STATISTICS_H_
 
-#include "engine/device.h"
+#include "device/device.h"
 
 namespace mrc::api {
 

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "api/mapping_check.h"
-#include "memory/cuda/pointer.h"
+#include "gpu/pointer.h"
 
 namespace mrc::api {
 namespace {

@@ -20,7 +20,7 @@
 #include "api/event_queue.h"
 #include "api/handle.h"
 #include "api/owner.h"
-#include "engine/device.h"
+#include "device/device.h"
 
 namespace mrc::api {
 

@@ -16,11 +16,11 @@
 #include "absl/status/statusor.h"
 #include "engine/completion_queue.h"
 #include "engine/endpoint_service.h"
+#include "engine/link.h"
 #include "engine/port_board.h"
 #include "engine/probe_desk.h"
 #include "engine/scheduler.h"
 #include "engine/timer_heap.h"
-#include "link/link.h"
 #include "transport/qp.h"
 
 namespace mrc {

@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "engine/engine.h"
-#include "share/path_event.h"
-#include "share/steering.h"
+#include "policy/path_event.h"
+#include "policy/steering.h"
 
 namespace mrc {
 namespace {

@@ -9,7 +9,7 @@
 #include <list>
 #include <vector>
 
-#include "share/messages.h"
+#include "policy/messages.h"
 #include "transport/context.h"
 #include "wire/parser.h"
 

@@ -11,7 +11,7 @@
 #include "link/capture.h"
 #include "link/dpdk_loader.h"
 #include "link/emulated_fabric.h"
-#include "link/local_link.h"
+#include "link/local/local_link.h"
 #include "link/packet/attachment.h"
 #include "link/udp/attachment.h"
 

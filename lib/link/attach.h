@@ -6,8 +6,8 @@
 #include <memory>
 
 #include "absl/status/statusor.h"
-#include "control/device_config.h"
-#include "link/link.h"
+#include "config/device_config.h"
+#include "engine/link.h"
 
 namespace mrc {
 

@@ -12,8 +12,8 @@
 
 #include "absl/status/statusor.h"
 #include "base/log.h"
-#include "link/descriptor.h"
 #include "link/link_decorator.h"
+#include "os/descriptor.h"
 
 namespace mrc {
 

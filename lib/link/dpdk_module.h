@@ -7,8 +7,8 @@
 
 #include "absl/status/statusor.h"
 #include "base/log.h"
-#include "control/device_config.h"
-#include "link/link.h"
+#include "config/device_config.h"
+#include "engine/link.h"
 
 // C linkage gives dlsym a plain name. The types are C++, so the module must
 // come from the same build as its caller.

@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "link/link.h"
+#include "engine/link.h"
 
 namespace mrc {
 

@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "link/process_lock.h"
 #include "nccl/settings.h"
 #include "nccl/verbs.h"
+#include "os/process_lock.h"
 
 namespace mrc::nccl {
 

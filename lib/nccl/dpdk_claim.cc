@@ -3,9 +3,9 @@
 #include <fcntl.h>
 
 #include "base/error.h"
-#include "control/config_file.h"
-#include "control/environment.h"
-#include "link/runtime_folder.h"
+#include "config/config_file.h"
+#include "config/environment.h"
+#include "os/runtime_folder.h"
 
 namespace mrc::nccl {
 

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "link/process_lock.h"
+#include "os/process_lock.h"
 
 namespace mrc::nccl {
 

@@ -10,7 +10,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "base/error.h"
-#include "control/variable.h"
+#include "config/variable.h"
 
 namespace mrc::nccl {
 namespace {

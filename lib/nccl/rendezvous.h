@@ -10,10 +10,10 @@
 #include <list>
 #include <memory>
 
-#include "link/descriptor.h"
 #include "nccl/receiver.h"
 #include "nccl/sender.h"
 #include "nccl/socket_address.h"
+#include "os/descriptor.h"
 
 namespace mrc::nccl {
 

@@ -7,7 +7,7 @@
 
 #include "absl/strings/numbers.h"
 #include "base/error.h"
-#include "control/variable.h"
+#include "config/variable.h"
 #include "nccl/protocol.h"
 
 namespace mrc::nccl {

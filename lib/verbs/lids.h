@@ -9,7 +9,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "engine/device.h"
+#include "device/device.h"
 #include "wire/bytes.h"
 
 namespace mrc::verbs {

@@ -12,7 +12,7 @@
 #include <cstdint>
 
 #include "api/mapping_check.h"
-#include "engine/unmap_watcher.h"
+#include "device/unmap_watcher.h"
 
 namespace mrc::verbs {
 namespace {

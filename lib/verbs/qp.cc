@@ -6,10 +6,10 @@
 #include <utility>
 
 #include "api/entry_point.h"
+#include "message/rc_layer.h"
 #include "verbs/cq.h"
 #include "verbs/forward.h"
 #include "verbs/lids.h"
-#include "verbs/rc_layer.h"
 
 namespace mrc::verbs {
 namespace {

@@ -8,9 +8,9 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "device/choice.h"
 #include "launcher/job.h"
 #include "parameters.h"
+#include "rdma/choice.h"
 #include "report/format.h"
 #include "report/thresholds.h"
 

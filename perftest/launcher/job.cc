@@ -5,7 +5,7 @@
 
 #include "absl/strings/numbers.h"
 #include "base/error.h"
-#include "control/variable.h"
+#include "config/variable.h"
 #include "launcher/pmix_query.h"
 #include "peers/hello.h"
 

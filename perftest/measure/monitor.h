@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "device/endpoint.h"
 #include "peers/group.h"
+#include "rdma/endpoint.h"
 #include "report/results.h"
 #include "report/text_report.h"
 

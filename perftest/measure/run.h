@@ -8,11 +8,11 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "device/endpoint.h"
 #include "measure/meter.h"
 #include "measure/monitor.h"
 #include "measure/payload.h"
 #include "parameters.h"
+#include "rdma/endpoint.h"
 
 namespace mrc::perf {
 

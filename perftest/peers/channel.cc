@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "clock.h"
-#include "interrupt.h"
+#include "os/interrupt.h"
 
 namespace mrc::perf {
 namespace {

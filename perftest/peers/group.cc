@@ -5,7 +5,7 @@
 #include <cerrno>
 
 #include "base/error.h"
-#include "interrupt.h"
+#include "os/interrupt.h"
 
 namespace mrc::perf {
 namespace {

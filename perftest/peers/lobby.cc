@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "interrupt.h"
+#include "os/interrupt.h"
 
 namespace mrc::perf {
 namespace {

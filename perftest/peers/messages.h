@@ -16,11 +16,11 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "device/card.h"
-#include "device/network_state.h"
 #include "measure/tally.h"
 #include "parameters.h"
 #include "peers/hello.h"
+#include "rdma/card.h"
+#include "rdma/network_state.h"
 
 namespace mrc::perf {
 

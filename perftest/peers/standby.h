@@ -12,8 +12,8 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
-#include "device/card.h"
-#include "device/side_qps.h"
+#include "rdma/card.h"
+#include "rdma/side_qps.h"
 
 namespace mrc::perf {
 

@@ -9,9 +9,9 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "device/network_state.h"
 #include "measure/tally.h"
 #include "parameters.h"
+#include "rdma/network_state.h"
 #include "report/format.h"
 
 namespace mrc::perf {

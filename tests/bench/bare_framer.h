@@ -10,7 +10,7 @@
 #include <span>
 #include <vector>
 
-#include "link/link.h"
+#include "engine/link.h"
 #include "path/ev_set.h"
 #include "transport/settings.h"
 #include "wire/crc32.h"

@@ -38,10 +38,10 @@
 #include "base/error.h"
 #include "base/random.h"
 #include "bench/bare_framer.h"
-#include "control/config_file.h"
-#include "control/environment.h"
+#include "config/config_file.h"
+#include "config/environment.h"
 #include "link/attach.h"
-#include "link/steady_clock.h"
+#include "os/steady_clock.h"
 
 namespace mrc {
 namespace {

@@ -26,7 +26,7 @@ if benchmark_dep.found()
     'microbench',
     'protocol_bench.cc',
     'wire_bench.cc',
-    dependencies: [benchmark_dep, engine_dep, packet_builder_dep],
+    dependencies: [benchmark_dep, device_dep, packet_builder_dep],
   )
   benchmark('microbench', microbench)
 endif

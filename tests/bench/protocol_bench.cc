@@ -10,7 +10,7 @@
 
 #include "engine/engine.h"
 #include "fabric/address_plan.h"
-#include "link/steady_clock.h"
+#include "os/steady_clock.h"
 #include "wire/icrc.h"
 
 namespace mrc::test {

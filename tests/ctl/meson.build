@@ -1,4 +1,4 @@
-map_test = executable('map_test', 'map_test.cc', dependencies: [test_dep, engine_dep, ctl_dep])
+map_test = executable('map_test', 'map_test.cc', dependencies: [test_dep, device_dep, ctl_dep])
 test('map', map_test, timeout: 300)
 test(
   'map_many_seeds',

@@ -2,7 +2,6 @@ engine_test = executable(
   'engine_test',
   'congestion_test.cc',
   'deadline_test.cc',
-  'device_test.cc',
   'endpoint_operations_test.cc',
   'field_cases_test.cc',
   'harness.cc',
@@ -21,10 +20,10 @@ engine_test = executable(
   'spraying_test.cc',
   'steering_test.cc',
   'stream.cc',
-  rc_layer_tests,
+  device_tests,
+  message_tests,
   sim_tests,
-  link_with: rc_lib,
-  dependencies: [test_dep, sim_program_dep, packet_builder_dep],
+  dependencies: [test_dep, message_dep, sim_program_dep, packet_builder_dep],
 )
 # In halves, to use two cores.
 foreach shard : ['0', '1']

@@ -1,13 +1,13 @@
 // What a controller's policy does to a steady stream.
 
-#include "share/steering.h"
+#include "policy/steering.h"
 
 #include <gmock/gmock.h>
 
 #include <set>
 
+#include "controller/policy_rules.h"
 #include "engine/stream.h"
-#include "share/policy_rules.h"
 
 namespace mrc::test {
 namespace {

@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "fuzz/target.h"
-#include "link/descriptor.h"
+#include "os/descriptor.h"
 
 namespace mrc::fuzz {
 

@@ -4,9 +4,9 @@
 #include <cstring>
 #include <string>
 
-#include "share/archive.h"
-#include "share/policy_rules.h"
-#include "share/steering.h"
+#include "controller/archive.h"
+#include "controller/policy_rules.h"
+#include "policy/steering.h"
 
 namespace mrc::fuzz {
 namespace {

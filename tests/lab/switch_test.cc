@@ -14,7 +14,7 @@
 #include "fabric/fault.h"
 #include "fabric/forwarding.h"
 #include "lab/lab_fixture.h"
-#include "link/steady_clock.h"
+#include "os/steady_clock.h"
 #include "wire/packet_builder.h"
 
 namespace mrc::test {

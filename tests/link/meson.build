@@ -19,10 +19,10 @@ link_test = executable(
   'attach_test.cc',
   'capture_test.cc',
   'emulated_fabric_test.cc',
-  'local_link_test.cc',
-  'ring_test.cc',
-  'udp_contacts_test.cc',
-  'udp_link_test.cc',
+  'local/local_link_test.cc',
+  'local/ring_test.cc',
+  'udp/udp_contacts_test.cc',
+  'udp/udp_link_test.cc',
   dependencies: [link_fixture_dep, network_namespace_dep],
 )
 test('link', link_test, timeout: 120)

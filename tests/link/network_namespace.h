@@ -8,7 +8,7 @@
 #include <cstdint>
 #include <string>
 
-#include "link/descriptor.h"
+#include "os/descriptor.h"
 
 // For SetUp, or the start of a test.
 #define MRC_SKIP_WITHOUT_NAMESPACES()                                    \

@@ -1,8 +1,8 @@
 // The plugin with CUDA pointers, on the driver's double.
 
-#include "cuda/gpu.h"
-#include "link/descriptor.h"
+#include "gpu/gpu.h"
 #include "nccl/plugin_fixture.h"
+#include "os/descriptor.h"
 
 namespace mrc::test {
 namespace {

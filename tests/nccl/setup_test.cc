@@ -11,8 +11,8 @@
 #include <cstring>
 #include <sstream>
 
-#include "link/descriptor.h"
 #include "nccl/plugin_fixture.h"
+#include "os/descriptor.h"
 
 namespace mrc::test {
 namespace {

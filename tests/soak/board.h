@@ -14,7 +14,7 @@
 #include "absl/strings/str_cat.h"
 #include "api/rig.h"
 #include "base/time.h"
-#include "link/steady_clock.h"
+#include "os/steady_clock.h"
 #include "soak/footprint.h"
 
 namespace mrc::test {

@@ -8,7 +8,7 @@
 #include <functional>
 #include <string>
 
-#include "link/descriptor.h"
+#include "os/descriptor.h"
 
 namespace mrc::test {
 

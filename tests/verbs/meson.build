@@ -1,5 +1,4 @@
-# These are compiled into engine_test and api_test, whose fixtures they use.
-rc_layer_tests = files('rc_layer_test.cc', 'rc_random_test.cc', 'reply_wait_test.cc')
+# These are compiled into api_test, whose fixtures they use.
 verbs_api_tests = files('cq_test.cc', 'qp_test.cc', 'regions_newer_test.cc', 'verbs_end.cc')
 
 test('mrc_run', find_program('run_test.sh'), args: [mrc_run, write_example], timeout: 120)

@@ -12,7 +12,7 @@
 
 #include "absl/status/statusor.h"
 #include "base/address.h"
-#include "link/descriptor.h"
+#include "os/descriptor.h"
 
 namespace mrc::conform {
 

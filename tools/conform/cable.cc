@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "link/link.h"
+#include "engine/link.h"
 
 namespace mrc::conform {
 namespace {

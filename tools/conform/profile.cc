@@ -5,7 +5,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
-#include "control/config_table.h"
+#include "config/config_table.h"
 #include "mrc.h"
 
 namespace mrc::conform {

@@ -7,11 +7,11 @@
 #include <filesystem>
 
 #include "base/error.h"
-#include "control/config_file.h"
-#include "control/environment.h"
+#include "config/config_file.h"
+#include "config/environment.h"
 #include "link/attach.h"
-#include "link/steady_clock.h"
 #include "mrc_ext.h"
+#include "os/steady_clock.h"
 #include "path/ev_set.h"
 #include "scripted_requester.h"
 

@@ -5,7 +5,7 @@
 #include "absl/strings/cord.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
-#include "control/quote.h"
+#include "config/quote.h"
 #include "fabric/quantity.h"
 
 namespace mrc {

@@ -4,7 +4,7 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
-#include "link/host_directory.h"
+#include "link/local/host_directory.h"
 
 namespace mrc::ctl {
 

@@ -6,14 +6,14 @@
 #include <fstream>
 #include <thread>
 
+#include "controller/policy_rules.h"
 #include "ctl/commands.h"
 #include "ctl/policies.h"
 #include "ctl/report.h"
 #include "ctl/station.h"
-#include "engine/device.h"
+#include "device/device.h"
 #include "link/kernel/interface.h"
 #include "link/kernel/neighbours.h"
-#include "share/policy_rules.h"
 
 namespace mrc::ctl {
 namespace {

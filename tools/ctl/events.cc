@@ -6,11 +6,11 @@
 #include <vector>
 
 #include "absl/strings/str_format.h"
+#include "controller/event_log.h"
 #include "ctl/commands.h"
 #include "ctl/interrupt.h"
 #include "ctl/report.h"
 #include "ctl/station.h"
-#include "share/event_log.h"
 
 namespace mrc::ctl {
 namespace {

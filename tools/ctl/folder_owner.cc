@@ -11,7 +11,7 @@
 #include <cstdlib>
 
 #include "base/error.h"
-#include "share/controller.h"
+#include "controller/controller.h"
 
 namespace mrc::ctl {
 

@@ -6,14 +6,13 @@
 #include <algorithm>
 #include <thread>
 
-#include "../../perftest/interrupt.h"
-#include "link/steady_clock.h"
+#include "os/interrupt.h"
+#include "os/steady_clock.h"
 
 namespace mrc::ctl {
 
 // After CatchInterrupts: whether SIGINT, SIGTERM or SIGHUP has come.
-using perf::CatchInterrupts;
-inline bool Interrupted() { return !perf::CheckInterrupt().ok(); }
+inline bool Interrupted() { return !CheckInterrupt().ok(); }
 
 // False if it is interrupted first.
 inline bool SleepUntil(Instant end) {

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "absl/strings/str_format.h"
+#include "config/quote.h"
 #include "console/output.h"
-#include "control/quote.h"
 #include "ctl/commands.h"
 #include "ctl/folder_owner.h"
 #include "ctl/report.h"

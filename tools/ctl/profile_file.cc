@@ -12,10 +12,10 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "base/error.h"
-#include "control/config_table.h"
-#include "control/quote.h"
+#include "config/config_table.h"
+#include "config/quote.h"
+#include "controller/policy_rules.h"
 #include "fabric/quantity.h"
-#include "share/policy_rules.h"
 
 namespace mrc::ctl {
 namespace {

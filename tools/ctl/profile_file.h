@@ -6,8 +6,8 @@
 #include <string>
 
 #include "absl/status/status.h"
-#include "control/device_config.h"
-#include "share/policy.h"
+#include "config/device_config.h"
+#include "policy/policy.h"
 
 namespace mrc::ctl {
 

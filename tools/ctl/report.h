@@ -9,10 +9,10 @@
 #include <variant>
 #include <vector>
 
+#include "config/device_config.h"
 #include "console/output.h"
-#include "control/device_config.h"
 #include "ctl/arguments.h"
-#include "share/messages.h"
+#include "policy/messages.h"
 
 namespace mrc::ctl {
 

@@ -5,10 +5,10 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/strip.h"
-#include "control/address_text.h"
-#include "control/config_file.h"
-#include "control/environment.h"
-#include "control/quote.h"
+#include "config/address_text.h"
+#include "config/config_file.h"
+#include "config/environment.h"
+#include "config/quote.h"
 
 namespace mrc::ctl {
 

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "controller/controller.h"
 #include "ctl/arguments.h"
-#include "share/controller.h"
 
 namespace mrc::ctl {
 

@@ -1,6 +1,6 @@
 #include "ctl/targets.h"
 
-#include "control/quote.h"
+#include "config/quote.h"
 #include "ctl/arguments.h"
 
 namespace mrc::ctl {

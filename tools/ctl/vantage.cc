@@ -3,8 +3,8 @@
 #include <memory>
 #include <utility>
 
-#include "engine/control_agent.h"
-#include "engine/device.h"
+#include "device/control_agent.h"
+#include "device/device.h"
 
 namespace mrc::ctl {
 

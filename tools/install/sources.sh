@@ -41,12 +41,12 @@ check_tarball() {
   rm -rf clone
   install_from libmrc-*/ -Dwerror=true -Dtests=disabled -Ddpdk=enabled -Dlab=enabled
   local kernel=without
-  [[ ! -s build/lib/memory/crc_kernel.fatbin ]] || kernel=with
+  [[ ! -s build/lib/gpu/crc_kernel.fatbin ]] || kernel=with
 
   as_user meson configure build -Dtests=enabled
-  as_user ninja -C build tests/cuda/double/libcuda.so.1
+  as_user ninja -C build tests/gpu/double/libcuda.so.1
   mkdir double
-  cp build/tests/cuda/double/libcuda.so.1 double
+  cp build/tests/gpu/double/libcuda.so.1 double
   rm -rf build libmrc-*/
   as_user ./use.sh "$prefix" dpdk double
   echo "ok: GCC, with DPDK, $kernel the CUDA kernel"

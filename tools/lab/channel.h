@@ -10,7 +10,7 @@
 
 #include "absl/status/statusor.h"
 #include "base/time.h"
-#include "link/descriptor.h"
+#include "os/descriptor.h"
 
 namespace mrc::lab {
 

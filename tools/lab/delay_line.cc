@@ -10,7 +10,7 @@
 #include <utility>
 
 #include "base/error.h"
-#include "link/steady_clock.h"
+#include "os/steady_clock.h"
 
 namespace mrc::lab {
 namespace {

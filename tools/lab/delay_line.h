@@ -13,8 +13,8 @@
 #include "absl/status/statusor.h"
 #include "base/time.h"
 #include "lab/switch_tables.h"
-#include "link/descriptor.h"
-#include "link/kernel/watch_thread.h"
+#include "os/descriptor.h"
+#include "os/watch_thread.h"
 
 struct ring_buffer;
 

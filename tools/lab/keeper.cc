@@ -12,11 +12,11 @@
 
 #include "absl/strings/str_format.h"
 #include "base/error.h"
-#include "control/quote.h"
+#include "config/quote.h"
 #include "lab/fault_schedule.h"
 #include "lab/report.h"
 #include "lab/tenants.h"
-#include "link/steady_clock.h"
+#include "os/steady_clock.h"
 
 namespace mrc::lab {
 namespace {

@@ -10,8 +10,8 @@
 
 #include "absl/status/statusor.h"
 #include "lab/topology.h"
-#include "link/descriptor.h"
-#include "link/kernel/rtnetlink.h"
+#include "os/descriptor.h"
+#include "os/rtnetlink.h"
 
 namespace mrc::lab {
 

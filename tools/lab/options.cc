@@ -8,8 +8,8 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "base/error.h"
+#include "config/quote.h"
 #include "console/command_line.h"
-#include "control/quote.h"
 #include "fabric/fault.h"
 #include "lab/switch_tables.h"
 

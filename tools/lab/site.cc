@@ -13,10 +13,10 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "base/error.h"
+#include "config/environment.h"
 #include "console/output.h"
-#include "control/environment.h"
 #include "lab/topology.h"
-#include "link/runtime_folder.h"
+#include "os/runtime_folder.h"
 
 namespace mrc::lab {
 namespace {

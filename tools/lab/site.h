@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "absl/status/statusor.h"
-#include "link/descriptor.h"
+#include "os/descriptor.h"
 
 namespace mrc::lab {
 

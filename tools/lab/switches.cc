@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "base/error.h"
-#include "control/environment.h"
+#include "config/environment.h"
 #include "fabric/switch_queue.h"
 #include "wire/ip.h"
 

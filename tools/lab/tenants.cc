@@ -13,7 +13,7 @@
 #include <utility>
 #include <vector>
 
-#include "link/steady_clock.h"
+#include "os/steady_clock.h"
 
 namespace mrc::lab {
 namespace {

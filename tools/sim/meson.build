@@ -1,4 +1,4 @@
-sim_needs = declare_dependency(include_directories: include_directories('..'), dependencies: engine_dep)
+sim_needs = declare_dependency(include_directories: include_directories('..'), dependencies: device_dep)
 sim_lib = static_library(
   'mrc_sim',
   'event_queue.cc',
@@ -37,9 +37,9 @@ sim_program_lib = static_library(
   'program/scores.cc',
   'program/text_report.cc',
   cpp_args: ['-O0', '-DMRC_SCENARIOS_FROM_BINDIR="@0@"'.format(scenarios_from_bindir)],
-  dependencies: [console_dep, sim_dep, control_dep, html_dep, json_dep],
+  dependencies: [console_dep, sim_dep, config_dep, html_dep, json_dep],
 )
-sim_program_dep = declare_dependency(link_with: sim_program_lib, dependencies: [sim_dep, control_dep])
+sim_program_dep = declare_dependency(link_with: sim_program_lib, dependencies: [sim_dep, config_dep])
 
 mrc_sim = executable(
   'mrc_sim',

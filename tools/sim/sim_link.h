@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "link/link.h"
+#include "engine/link.h"
 #include "sim/config.h"
 #include "sim/network.h"
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "engine/control_agent.h"
+#include "device/control_agent.h"
 
 namespace mrc::api {
 

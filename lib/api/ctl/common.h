@@ -10,8 +10,8 @@
 
 #include "api/entry_point.h"
 #include "api/objects.h"
+#include "controller/controller.h"
 #include "mrc_ctl.h"
-#include "share/controller.h"
 
 namespace mrc::api {
 

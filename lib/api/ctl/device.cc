@@ -1,7 +1,7 @@
 // mrc_ctl.h: versions, the device's limits, and its ports.
 
 #include "api/ctl/common.h"
-#include "share/policy_rules.h"
+#include "controller/policy_rules.h"
 
 namespace mrc::api {
 namespace {

@@ -4,8 +4,8 @@
 #include <climits>
 
 #include "api/ctl/common.h"
-#include "engine/control_agent.h"
-#include "share/ev_values.h"
+#include "device/control_agent.h"
+#include "policy/ev_values.h"
 
 namespace mrc::api {
 namespace {

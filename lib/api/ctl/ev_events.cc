@@ -6,8 +6,8 @@
 #include <thread>
 
 #include "api/ctl/common.h"
-#include "link/thread.h"
-#include "share/event_log.h"
+#include "controller/event_log.h"
+#include "os/thread.h"
 
 namespace mrc::api {
 

@@ -4,8 +4,8 @@
 #include <set>
 
 #include "api/ctl/common.h"
-#include "share/ev_values.h"
-#include "share/policy_rules.h"
+#include "controller/policy_rules.h"
+#include "policy/ev_values.h"
 
 namespace mrc::api {
 namespace {

@@ -1,7 +1,7 @@
 // mrc_ctl.h: format profiles and congestion control profiles.
 
 #include "api/ctl/common.h"
-#include "control/quote.h"
+#include "config/quote.h"
 
 namespace mrc::api {
 namespace {

@@ -10,7 +10,7 @@
 #include <mutex>
 #include <vector>
 
-#include "link/link.h"
+#include "engine/link.h"
 
 struct rte_device;
 

@@ -9,11 +9,11 @@
 #include <span>
 #include <vector>
 
+#include "engine/link.h"
 #include "link/dpdk/external_frames.h"
 #include "link/dpdk/poll_timer.h"
 #include "link/dpdk/port_monitor.h"
 #include "link/dpdk/queue_claim.h"
-#include "link/link.h"
 
 struct rte_mbuf;
 struct rte_ring;

@@ -21,7 +21,7 @@
 #include "absl/strings/str_join.h"
 #include "base/error.h"
 #include "link/dpdk/log_bridge.h"
-#include "link/thread.h"
+#include "os/thread.h"
 
 namespace mrc::dpdk {
 namespace {

@@ -4,7 +4,7 @@
 #define MRC_LINK_DPDK_EAL_H_
 
 #include "absl/status/status.h"
-#include "control/device_config.h"
+#include "config/device_config.h"
 
 namespace mrc::dpdk {
 

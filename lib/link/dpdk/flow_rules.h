@@ -7,7 +7,7 @@
 #include <cstdint>
 
 #include "absl/status/status.h"
-#include "control/device_config.h"
+#include "config/device_config.h"
 #include "link/dpdk/port.h"
 
 namespace mrc::dpdk {

@@ -10,8 +10,8 @@
 #include <memory>
 
 #include "absl/strings/string_view.h"
-#include "link/descriptor.h"
 #include "link/dpdk/driver_arguments.h"
+#include "os/descriptor.h"
 
 namespace mrc::dpdk {
 namespace {

@@ -13,9 +13,9 @@
 
 #include "absl/strings/numbers.h"
 #include "base/error.h"
-#include "link/descriptor.h"
 #include "link/dpdk/interrupt_handle.h"
 #include "link/dpdk/memif.h"
+#include "os/descriptor.h"
 
 namespace mrc::dpdk {
 namespace {

@@ -6,9 +6,9 @@
 #include <utility>
 
 #include "absl/status/statusor.h"
-#include "link/descriptor.h"
 #include "link/dpdk/kernel_interface.h"
 #include "link/dpdk/neighbour_responder.h"
+#include "os/descriptor.h"
 
 namespace mrc::dpdk {
 

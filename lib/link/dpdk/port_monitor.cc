@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "link/dpdk/eal.h"
-#include "link/thread.h"
+#include "os/thread.h"
 
 namespace mrc::dpdk {
 namespace {

@@ -8,8 +8,8 @@
 
 #include <span>
 
-#include "link/descriptor.h"
 #include "link/kernel/interface.h"
+#include "os/descriptor.h"
 
 namespace mrc::kernel {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "link/link.h"
+#include "engine/link.h"
 
 namespace mrc::kernel {
 namespace {

@@ -13,8 +13,8 @@
 
 #include "absl/strings/str_join.h"
 #include "base/error.h"
-#include "control/quote.h"
-#include "link/kernel/rtnetlink.h"
+#include "config/quote.h"
+#include "os/rtnetlink.h"
 
 namespace mrc::kernel {
 namespace {

@@ -11,7 +11,7 @@
 
 #include "absl/status/statusor.h"
 #include "base/address.h"
-#include "link/kernel/rtnetlink.h"
+#include "os/rtnetlink.h"
 
 namespace mrc::kernel {
 

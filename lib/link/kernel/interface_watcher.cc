@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "base/error.h"
-#include "link/steady_clock.h"
+#include "os/steady_clock.h"
 
 namespace mrc::kernel {
 namespace {

@@ -14,8 +14,8 @@
 #include "base/log.h"
 #include "link/kernel/announcer.h"
 #include "link/kernel/network.h"
-#include "link/kernel/rtnetlink.h"
-#include "link/kernel/watch_thread.h"
+#include "os/rtnetlink.h"
+#include "os/watch_thread.h"
 
 namespace mrc::kernel {
 

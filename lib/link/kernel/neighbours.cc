@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "link/kernel/socket.h"
+#include "os/socket.h"
 
 namespace mrc::kernel {
 namespace {

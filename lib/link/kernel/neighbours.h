@@ -8,7 +8,7 @@
 
 #include "base/address.h"
 #include "link/kernel/interface.h"
-#include "link/kernel/rtnetlink.h"
+#include "os/rtnetlink.h"
 
 namespace mrc::kernel {
 

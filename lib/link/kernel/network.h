@@ -9,7 +9,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
-#include "control/device_config.h"
+#include "config/device_config.h"
 #include "link/kernel/gid_table.h"
 #include "link/kernel/interface.h"
 

@@ -8,8 +8,8 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "link/kernel/rtnetlink.h"
 #include "link/packet/frame_pattern.h"
+#include "os/rtnetlink.h"
 
 namespace mrc::packet {
 

@@ -4,7 +4,7 @@
 #include <thread>
 
 #include "base/make_room.h"
-#include "link/steady_clock.h"
+#include "os/steady_clock.h"
 
 namespace mrc::packet {
 namespace {

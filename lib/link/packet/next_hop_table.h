@@ -16,9 +16,9 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "base/log.h"
-#include "control/device_config.h"
+#include "config/device_config.h"
 #include "link/kernel/neighbours.h"
-#include "link/kernel/watch_thread.h"
+#include "os/watch_thread.h"
 
 namespace mrc::packet {
 

@@ -5,14 +5,14 @@
 
 #include <vector>
 
+#include "engine/link.h"
 #include "link/kernel/interface_watcher.h"
-#include "link/kernel/sleeper.h"
-#include "link/link.h"
 #include "link/packet/address_share.h"
 #include "link/packet/addresser.h"
 #include "link/packet/receive_ring.h"
 #include "link/packet/sender.h"
 #include "link/packet/sender_spotter.h"
+#include "os/sleeper.h"
 
 namespace mrc::packet {
 

@@ -12,7 +12,7 @@
 #include "base/error.h"
 #include "base/ids.h"
 #include "link/kernel/interface.h"
-#include "link/kernel/socket.h"
+#include "os/socket.h"
 
 namespace mrc::packet {
 

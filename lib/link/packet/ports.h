@@ -6,9 +6,9 @@
 #include <span>
 #include <vector>
 
-#include "control/device_config.h"
+#include "config/device_config.h"
+#include "engine/link.h"
 #include "link/kernel/network.h"
-#include "link/link.h"
 #include "link/packet/next_hop_table.h"
 
 namespace mrc::packet {

@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "link/descriptor.h"
+#include "os/descriptor.h"
 #include "wire/frame.h"
 
 namespace mrc::packet {

@@ -12,8 +12,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "link/descriptor.h"
-#include "link/link.h"
+#include "engine/link.h"
+#include "os/descriptor.h"
 
 namespace mrc::packet {
 

@@ -3,8 +3,8 @@
 #include <cerrno>
 #include <utility>
 
-#include "link/kernel/socket.h"
 #include "link/packet/drop_rules.h"
+#include "os/socket.h"
 #include "wire/bytes.h"
 
 namespace mrc::packet {

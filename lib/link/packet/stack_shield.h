@@ -5,9 +5,9 @@
 #define MRC_LINK_PACKET_STACK_SHIELD_H_
 
 #include "base/log.h"
-#include "link/descriptor.h"
-#include "link/kernel/rtnetlink.h"
 #include "link/packet/frame_pattern.h"
+#include "os/descriptor.h"
+#include "os/rtnetlink.h"
 
 namespace mrc::packet {
 

@@ -10,9 +10,9 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/status.h"
 #include "base/log.h"
-#include "control/device_config.h"
-#include "link/descriptor.h"
+#include "config/device_config.h"
 #include "link/kernel/network.h"
+#include "os/descriptor.h"
 
 namespace mrc::udp {
 

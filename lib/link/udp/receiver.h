@@ -13,7 +13,7 @@
 #include <span>
 #include <vector>
 
-#include "link/link.h"
+#include "engine/link.h"
 #include "link/udp/contacts.h"
 #include "link/udp/socket.h"
 

@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
-#include "link/link.h"
+#include "engine/link.h"
 #include "link/udp/contacts.h"
 #include "link/udp/outlets.h"
 #include "link/udp/socket.h"

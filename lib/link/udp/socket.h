@@ -11,8 +11,8 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "base/address.h"
-#include "link/descriptor.h"
-#include "link/kernel/socket.h"
+#include "os/descriptor.h"
+#include "os/socket.h"
 
 namespace mrc::udp {
 

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "base/make_room.h"
-#include "link/steady_clock.h"
+#include "os/steady_clock.h"
 
 namespace mrc::udp {
 namespace {

@@ -6,12 +6,12 @@
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
+#include "engine/link.h"
 #include "link/kernel/interface_watcher.h"
-#include "link/kernel/sleeper.h"
-#include "link/link.h"
 #include "link/udp/contacts.h"
 #include "link/udp/receiver.h"
 #include "link/udp/sender.h"
+#include "os/sleeper.h"
 
 namespace mrc::udp {
 

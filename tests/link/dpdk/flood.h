@@ -5,7 +5,7 @@
 
 #include <array>
 
-#include "link/link.h"
+#include "engine/link.h"
 
 namespace mrc::test {
 

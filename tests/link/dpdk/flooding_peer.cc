@@ -4,7 +4,7 @@
 
 #include <csignal>
 
-#include "control/config_file.h"
+#include "config/config_file.h"
 #include "link/dpdk/flood.h"
 #include "link/dpdk_loader.h"
 

@@ -11,10 +11,10 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "link/descriptor.h"
 #include "link/dpdk/driver_double.h"
 #include "link/dpdk/memif_fixture.h"
 #include "link/network_namespace.h"
+#include "os/descriptor.h"
 
 namespace mrc::test {
 namespace {

@@ -17,9 +17,9 @@
 #include <thread>
 
 #include "base/error.h"
-#include "link/descriptor.h"
 #include "link/dpdk/flood.h"
 #include "link/dpdk/memif_fixture.h"
+#include "os/descriptor.h"
 
 namespace mrc::test {
 namespace {

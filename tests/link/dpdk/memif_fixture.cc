@@ -7,7 +7,7 @@
 #include <thread>
 
 #include "absl/strings/str_replace.h"
-#include "control/config_file.h"
+#include "config/config_file.h"
 
 namespace mrc::test {
 

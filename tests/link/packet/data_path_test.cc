@@ -3,7 +3,7 @@
 #include <thread>
 
 #include "base/error.h"
-#include "engine/device.h"
+#include "device/device.h"
 #include "link/packet/packet_fixture.h"
 
 namespace mrc::test {

@@ -6,7 +6,7 @@ test(
     'host_stack_test.cc',
     'transfer_test.cc',
     cpp_args: '-DMRC_HAS_DPDK=@0@'.format(has_dpdk),
-    dependencies: [network_namespace_dep, engine_dep, link_fixture_dep, process_dep],
+    dependencies: [network_namespace_dep, device_dep, link_fixture_dep, process_dep],
   ),
   depends: system_needs,
   # It keeps two cores busy.

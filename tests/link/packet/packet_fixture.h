@@ -12,7 +12,7 @@
 
 #include "link/link_fixture.h"
 #include "link/network_namespace.h"
-#include "link/steady_clock.h"
+#include "os/steady_clock.h"
 #include "system/process.h"
 
 namespace mrc::test {

@@ -13,7 +13,7 @@
 #include <span>
 #include <string_view>
 
-#include "link/descriptor.h"
+#include "os/descriptor.h"
 
 namespace mrc::test {
 namespace {

@@ -13,8 +13,8 @@
 #include "ctl/burnin/record.h"
 #include "ctl/map/mapper.h"
 #include "ctl/station.h"
-#include "device/device.h"
 #include "peers/group.h"
+#include "rdma/device.h"
 #include "report/results.h"
 
 namespace mrc::ctl::burnin {

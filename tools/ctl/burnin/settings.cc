@@ -10,7 +10,7 @@
 #include "absl/strings/strip.h"
 #include "cli/values.h"
 #include "clock.h"
-#include "control/quote.h"
+#include "config/quote.h"
 #include "ctl/report.h"
 #include "fabric/quantity.h"
 

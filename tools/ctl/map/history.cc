@@ -1,7 +1,7 @@
 #include "ctl/map/history.h"
 
+#include "controller/archive.h"
 #include "ctl/report.h"
-#include "share/archive.h"
 
 namespace mrc::ctl {
 namespace {

@@ -9,8 +9,8 @@
 #include <string>
 #include <vector>
 
+#include "controller/state_folder.h"
 #include "ctl/map/diagnosis.h"
-#include "share/state_folder.h"
 
 namespace mrc::ctl {
 

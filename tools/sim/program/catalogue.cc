@@ -5,7 +5,7 @@
 #include <filesystem>
 
 #include "base/error.h"
-#include "control/quote.h"
+#include "config/quote.h"
 
 namespace mrc::sim {
 namespace {

@@ -6,8 +6,8 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "base/error.h"
+#include "config/quote.h"
 #include "console/command_line.h"
-#include "control/quote.h"
 
 namespace mrc::sim {
 namespace {

@@ -4,7 +4,7 @@
 #include <climits>
 
 #include "absl/strings/strip.h"
-#include "control/quote.h"
+#include "config/quote.h"
 #include "fabric/fault.h"
 #include "sim/program/scenario_tables.h"
 

@@ -6,7 +6,7 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
-#include "control/quote.h"
+#include "config/quote.h"
 #include "fabric/quantity.h"
 #include "sim/topology.h"
 #include "wire/headers.h"

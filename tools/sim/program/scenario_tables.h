@@ -6,7 +6,7 @@
 
 #include <optional>
 
-#include "control/config_table.h"
+#include "config/config_table.h"
 #include "sim/program/scenario.h"
 
 namespace mrc::sim {

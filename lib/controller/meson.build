@@ -1,0 +1,13 @@
+controller_needs = [link_dep, policy_dep]
+controller_lib = static_library(
+  'mrc_controller',
+  'answer_check.cc',
+  'call.cc',
+  'controller.cc',
+  'event_log.cc',
+  'other_users.cc',
+  'policy_rules.cc',
+  'state_folder.cc',
+  dependencies: controller_needs,
+)
+controller_dep = declare_dependency(link_with: controller_lib, dependencies: controller_needs)

@@ -1,0 +1,108 @@
+#include "controller/other_users.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <filesystem>
+#include <fstream>
+
+#include "absl/strings/str_cat.h"
+#include "config/environment.h"
+
+namespace mrc::share {
+namespace {
+
+namespace fs = std::filesystem;
+
+Descriptor Enter(int parent, const std::string& name) {
+  return Descriptor(openat(parent, name.c_str(),
+                           O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+}
+
+bool IsRootsAlone(const Descriptor& folder) {
+  struct stat status {};
+  return fstat(folder.get(), &status) == 0 && status.st_uid == 0 &&
+         (status.st_mode & (S_IWGRP | S_IWOTH)) == 0;
+}
+
+}  // namespace
+
+bool IsDefaultRuntimeDir(const std::string& path) {
+  return std::ranges::any_of(kRuntimeParents, [&](const char* parent) {
+    std::error_code error;
+    return fs::equivalent(path, DefaultRuntimeDir(parent, geteuid()), error);
+  });
+}
+
+Descriptor OpenRootsFolder(const std::string& name) {
+  for (const char* parent : kRuntimeParents) {
+    const Descriptor runtime = Enter(AT_FDCWD, DefaultRuntimeDir(parent, 0));
+    if (!IsRootsAlone(runtime)) continue;
+    Descriptor folder = Enter(runtime.get(), name);
+    if (IsRootsAlone(folder)) return folder;
+  }
+  return {};
+}
+
+std::set<std::string> FindFolders(const std::string& name, bool anywhere) {
+  std::set<std::string> paths;
+  for (const char* parent : kRuntimeParents) {
+    std::error_code error;
+    for (fs::directory_iterator entry(fs::canonical(parent, error), error);
+         entry != fs::directory_iterator(); entry.increment(error)) {
+      const std::string runtime = entry->path();
+      struct stat status {};
+      if (lstat(runtime.c_str(), &status) == 0 &&
+          runtime ==
+              DefaultRuntimeDir(entry->path().parent_path(), status.st_uid)) {
+        paths.insert(entry->path() / name);
+      }
+    }
+  }
+  if (!anywhere) return paths;
+  std::ifstream sockets("/proc/net/unix");
+  for (std::string line; std::getline(sockets, line);) {
+    const size_t start = line.find(" /");
+    if (start == std::string::npos) continue;
+    const fs::path folder = fs::path(line.substr(start + 1)).parent_path();
+    if (folder.filename() == name) paths.insert(folder.lexically_normal());
+  }
+  return paths;
+}
+
+Descriptor OpenFolderWithoutLinks(const std::string& path) {
+  Descriptor folder;
+  for (const fs::path& part : fs::path(path))
+    folder = Enter(folder.get(), part);
+  return folder;
+}
+
+Descriptor FindOwnersFile(const Descriptor& folder, const std::string& name,
+                          mode_t type) {
+  Descriptor file(
+      openat(folder.get(), name.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC));
+  if (!file.valid()) return file;
+  errno = ENOENT;
+  struct stat outer {};
+  struct stat inner {};
+  const bool fits =
+      fstat(folder.get(), &outer) == 0 && fstat(file.get(), &inner) == 0 &&
+      inner.st_uid == outer.st_uid && (inner.st_mode & S_IFMT) == type;
+  return fits ? std::move(file) : Descriptor();
+}
+
+Descriptor OpenOwnersFile(const Descriptor& folder, const std::string& name) {
+  const Descriptor file = FindOwnersFile(folder, name, S_IFREG);
+  if (!file.valid()) return {};
+  // Its owner could make us wait for a lease.
+  return Descriptor(
+      open(PathThrough(file).c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+}
+
+std::string PathThrough(const Descriptor& file) {
+  return absl::StrCat("/proc/self/fd/", file.get());
+}
+
+}  // namespace mrc::share

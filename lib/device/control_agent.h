@@ -1,0 +1,95 @@
+// What an open device does for its controllers: it applies their policy, and on
+// a thread of its own answers their calls. Thread-safe.
+
+#ifndef MRC_DEVICE_CONTROL_AGENT_H_
+#define MRC_DEVICE_CONTROL_AGENT_H_
+
+#include <atomic>
+#include <cstdint>
+#include <list>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <span>
+#include <string>
+#include <thread>
+
+#include "controller/controller.h"
+#include "engine/link.h"
+#include "os/sleeper.h"
+
+namespace mrc {
+
+namespace share {
+class Call;
+class Steering;
+}  // namespace share
+class Device;
+class Worker;
+
+class ControlAgent {
+ public:
+  // While a copy lasts, its profiles cannot leave ONLINE.
+  using ProfileHold = std::shared_ptr<void>;
+
+  // Without a `controller` the device works, and cannot be controlled.
+  ControlAgent(Device& device, const Attachment& attachment,
+               std::span<const std::unique_ptr<Worker>> workers,
+               absl::StatusOr<share::Controller> controller);
+  // Unless the ports are `borrowed`, takes a seat among the device's processes.
+  absl::Status Start(bool borrowed);
+  ~ControlAgent();
+
+  const absl::StatusOr<share::Controller>& controller() const {
+    return controller_;
+  }
+  bool borrowed() const { return borrowed_; }
+  // Applies the stored policy.
+  absl::Status Reload();
+
+  // ENOENT unless each is online, or is 0.
+  absl::StatusOr<ProfileHold> Hold(uint64_t ev_profile, uint64_t cc_profile);
+  // Blocks until all are answered or the plan's timeout has passed. They go
+  // through another process if only that one can send them.
+  absl::StatusOr<share::ProbeResults> Probe(const share::ProbePlan& plan);
+
+ private:
+  struct Helper {
+    std::thread thread;
+    std::atomic<bool> done = false;
+  };
+
+  void Run();
+  void Serve(share::Call call);
+  share::ProcessStatus Describe(share::ProcessStatus::Detail detail);
+  absl::Status CheckPlan(const share::ProbePlan& plan) const;
+  absl::Status CheckProbe(const share::Probe& probe) const;
+  absl::StatusOr<share::ProbeResults> ProbeFromHere(
+      const share::ProbePlan& plan);
+
+  Device& device_;
+  const Attachment& attachment_;
+  const std::span<const std::unique_ptr<Worker>> workers_;
+  const absl::StatusOr<share::Controller> controller_;
+  std::optional<int> host_;  // On the local link.
+  bool borrowed_ = false;
+
+  std::mutex mutex_;  // For this group.
+  std::string stamp_;
+  std::shared_ptr<const share::Steering> steering_;
+  std::map<uint64_t, int> ev_holds_;
+  std::map<uint64_t, int> cc_holds_;
+
+  std::optional<share::StateFolder::Seat> seat_;
+  Descriptor listener_;
+  std::optional<kernel::Sleeper> sleeper_;
+  std::atomic<bool> stopping_ = false;
+  // A slow call must not hold up a change of policy, so each has a thread.
+  std::list<Helper> helpers_;
+  std::thread thread_;
+};
+
+}  // namespace mrc
+
+#endif  // MRC_DEVICE_CONTROL_AGENT_H_

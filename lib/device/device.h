@@ -1,0 +1,177 @@
+// An open device: its link, its engines and their background threads.
+// Thread-safe.
+
+#ifndef MRC_DEVICE_DEVICE_H_
+#define MRC_DEVICE_DEVICE_H_
+
+#include <atomic>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "config/device_config.h"
+#include "engine/completion_queue.h"
+#include "engine/link.h"
+#include "memory/key_allocator.h"
+#include "memory/region.h"
+#include "path/path_report.h"
+#include "transport/qp_config.h"
+
+namespace mrc {
+
+namespace cuda {
+struct Pointer;
+}
+
+class ControlAgent;
+class GpuAccess;
+class PortBoard;
+class Qp;
+class UnmapWatcher;
+class Worker;
+
+// A QP of a device, which must outlive it. Destruction discards its work and
+// its completions, and waits until no link reads its buffers.
+class DeviceQp {
+ public:
+  struct Posted {
+    size_t count;  // How many were taken before `result` stopped the rest.
+    PostResult result;
+  };
+
+  DeviceQp(Worker& worker, Qp& qp, Attachment& attachment);
+  DeviceQp(const DeviceQp&) = delete;
+  DeviceQp& operator=(const DeviceQp&) = delete;
+  ~DeviceQp();
+
+  Qpn qpn() const;
+  QpState state() const;
+
+  // The state changes, in order. Each fails, changing nothing, if the QP is not
+  // in the state before it. The values must be within their documented limits.
+  absl::Status Init();
+  absl::Status Connect(ConnectConfig config, int gid_index = 0);
+  absl::Status StartSending(const SendConfig& config);
+  // From any state.
+  void Reset();
+  void Fail();
+  // On, until this says otherwise.
+  void AllowRemoteWrite(bool allow);
+
+  // In the error state, requests are taken and flushed.
+  Posted PostSend(std::span<const SendRequest> requests);
+  Posted PostReceive(std::span<const ReceiveRequest> requests);
+
+  // Why the QP failed, naming its peer. Empty if it has not.
+  std::string error() const;
+  std::vector<NamedCounter> Counters() const;
+
+ private:
+  Worker& worker_;
+  Qp& qp_;
+  Attachment& attachment_;
+};
+
+class Device {
+ public:
+  static constexpr int kMaxQpsPerEngine = 32768;
+
+  static absl::StatusOr<std::unique_ptr<Device>> Open(
+      const DeviceConfig& config, const Environment& environment);
+  // Requires that its QPs are gone. Must not run in a child of the process that
+  // opened the device, which lacks its threads.
+  ~Device();
+
+  const DeviceConfig& config() const { return config_; }
+  const LinkInfo& info() const { return attachment_->info(); }
+  const Logger& logger() const { return logger_; }
+
+  ControlAgent& agent() const { return *agent_; }
+
+  // The ports that have carrier, and are not disabled.
+  PlaneSet Carrier() const;
+  // As in Attachment. Every port has them all.
+  std::vector<IpAddress> Gids() const { return attachment_->Gids(); }
+  // Calls `watcher` at each change of a port, as CompletionQueue::Callbacks
+  // are called, until Unwatch. `owner` only names the watch.
+  enum class PortChange : uint8_t { kDown, kUp, kGids };
+  using PortWatcher = std::function<void(PlaneId plane, PortChange change)>;
+  void WatchPorts(const void* owner, PortWatcher watcher);
+  void UnwatchPorts(const void* owner);
+
+  // Returns the region's key, which is never 0.
+  absl::StatusOr<uint32_t> Register(const Region& region);
+  // The same for memory on a GPU. `mapping` is as in cuda::Memory, and must
+  // last as long as the region.
+  absl::StatusOr<uint32_t> Register(Region region, const cuda::Pointer& pointer,
+                                    uint8_t* mapping);
+  // Once this returns, no engine or link touches the region.
+  void Deregister(uint32_t key);
+
+  // QPs are dealt to the engines in turn, passing over any that is full.
+  absl::StatusOr<std::unique_ptr<DeviceQp>> CreateQp(const QueueConfig& config,
+                                                     const QpOutputs& outputs);
+
+  // Pops completions, and if there are none, runs the queue's first engine
+  // inline. The others keep their own threads, unless CPUs are too few.
+  size_t Poll(CompletionQueue& cq, std::span<Completion> out);
+  // Arms the queue, and has the background threads take over at once.
+  void Arm(CompletionQueue& cq, bool solicited_only);
+
+  // Totals over all QPs, past and present, then drops and the link's own.
+  std::vector<NamedCounter> Counters() const;
+  // Each plane's, to all peers past and present. Empty if there were none.
+  std::vector<PathReport> PlaneTraffic() const;
+  // Summed over the engines; the state is the worst. Empty unless a QP is
+  // connected to `peer`.
+  PeerReport Report(const IpAddress& peer) const;
+
+ private:
+  // What a region needs for as long as it is registered.
+  struct Holdings {
+    std::shared_ptr<const cuda::Memory> gpu;
+    std::unique_ptr<DmaMapping> dma;
+    std::shared_ptr<const void> watch{};  // An UnmapWatcher::Watch.
+  };
+
+  Device(DeviceConfig config, Logger logger);
+  absl::StatusOr<uint32_t> Add(Region region, Holdings holdings);
+  std::unique_ptr<DmaMapping> MapForDma(const Region& region,
+                                        const cuda::Memory* gpu);
+  void OnCarrier(PlaneSet carrier);
+  void OnNetworkChange();
+
+  const DeviceConfig config_;
+  const Logger logger_;
+  const bool has_cpu_for_each_engine_;
+  std::unique_ptr<Clock> clock_;
+  std::unique_ptr<Attachment> attachment_;
+  std::unique_ptr<PortBoard> port_board_;
+  std::atomic<uint32_t> next_engine_ = 0;
+
+  std::unique_ptr<GpuAccess> gpus_;
+  std::shared_ptr<UnmapWatcher> unmaps_;
+
+  std::mutex keys_mutex_;
+  KeyAllocator keys_;
+  std::map<uint32_t, Holdings> holdings_;
+
+  mutable std::mutex ports_mutex_;
+  PlaneSet carrier_;
+  std::vector<IpAddress> gids_;  // As the watchers were last told.
+  std::map<const void*, PortWatcher> watchers_;
+
+  // Last, so that the threads stop first.
+  std::vector<std::unique_ptr<Worker>> workers_;
+  std::unique_ptr<ControlAgent> agent_;
+};
+
+}  // namespace mrc
+
+#endif  // MRC_DEVICE_DEVICE_H_

@@ -1,0 +1,94 @@
+// DeviceQp: each call takes the engine's lock.
+
+#include "device/device.h"
+#include "device/worker.h"
+
+namespace mrc {
+namespace {
+
+template <typename Request, typename Post>
+DeviceQp::Posted PostEach(std::span<const Request> requests, const Post& post) {
+  DeviceQp::Posted posted{0, PostResult::kOk};
+  for (const Request& request : requests) {
+    posted.result = post(request);
+    if (posted.result != PostResult::kOk) break;
+    ++posted.count;
+  }
+  return posted;
+}
+
+}  // namespace
+
+DeviceQp::DeviceQp(Worker& worker, Qp& qp, Attachment& attachment)
+    : worker_(worker), qp_(qp), attachment_(attachment) {}
+
+DeviceQp::~DeviceQp() {
+  worker_.Lock()->DestroyQp(qp_);
+  worker_.Drain();
+}
+
+Qpn DeviceQp::qpn() const { return qp_.qpn(); }
+
+QpState DeviceQp::state() const {
+  const Worker::Access access(worker_);
+  return qp_.state();
+}
+
+absl::Status DeviceQp::Init() { return worker_.Lock()->Init(qp_); }
+
+absl::Status DeviceQp::Connect(ConnectConfig config, int gid_index) {
+  const auto source = attachment_.PrepareSource(gid_index, config.peer);
+  if (!source.ok()) return source.status();
+  config.source = *source;
+  return worker_.Lock()->Connect(qp_, config);
+}
+
+absl::Status DeviceQp::StartSending(const SendConfig& config) {
+  return worker_.Lock()->StartSending(qp_, config);
+}
+
+void DeviceQp::Reset() {
+  worker_.Lock()->Reset(qp_);
+  worker_.Drain();
+}
+
+void DeviceQp::Fail() { worker_.Lock()->Fail(qp_); }
+
+void DeviceQp::AllowRemoteWrite(bool allow) {
+  const Worker::Access access(worker_);
+  qp_.AllowRemoteWrite(allow);
+}
+
+DeviceQp::Posted DeviceQp::PostSend(std::span<const SendRequest> requests) {
+  const Worker::Access engine(worker_);
+  const Posted posted = PostEach(requests, [&](const SendRequest& request) {
+    return engine->PostSend(qp_, request);
+  });
+  engine->Transmit();
+  return posted;
+}
+
+DeviceQp::Posted DeviceQp::PostReceive(
+    std::span<const ReceiveRequest> requests) {
+  const Worker::Access engine(worker_);
+  const bool awaited = qp_.AwaitsReceive();
+  const Posted posted = PostEach(requests, [&](const ReceiveRequest& request) {
+    return engine->PostReceive(qp_, request);
+  });
+  if (awaited) engine->Transmit();
+  return posted;
+}
+
+std::string DeviceQp::error() const {
+  const Worker::Access access(worker_);
+  return qp_.error();
+}
+
+std::vector<NamedCounter> DeviceQp::Counters() const {
+  std::vector<NamedCounter> counters;
+  const Worker::Access access(worker_);
+  AppendNamed(qp_.counters(), counters);
+  return counters;
+}
+
+}  // namespace mrc

@@ -1,0 +1,89 @@
+// Learns when registered memory is unmapped, so that whatever is mapped there
+// next is not taken for the region.
+
+#ifndef MRC_DEVICE_UNMAP_WATCHER_H_
+#define MRC_DEVICE_UNMAP_WATCHER_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <optional>
+
+#include "absl/status/status.h"
+#include "device/range_counts.h"
+#include "device/watched_ranges.h"
+#include "memory/region.h"
+#include "os/descriptor.h"
+#include "os/watch_thread.h"
+
+namespace mrc {
+
+class Worker;
+
+// It has two sources. The program's own calls are announced beforehand, by the
+// wrappers in libmrc-verbs. The rest, such as those within `free`, come from
+// userfaultfd: the call does not return until the watcher's thread has read its
+// event, which it does with every engine stopped. Either call may hold malloc's
+// locks, so the watcher neither allocates nor waits for long on anyone who may.
+class UnmapWatcher {
+ public:
+  // Keeps a region's Unmapped up to date while it lasts. The watcher must
+  // outlive it.
+  class Watch;
+
+  // A mapping can have only one userfaultfd, so the process has one watcher.
+  static std::shared_ptr<UnmapWatcher> Shared();
+  ~UnmapWatcher();
+
+  // When this returns, no engine touches these pages for a present region.
+  static void Announce(const void* start, size_t size);
+  // Lets the mappings that userfaultfd has split join again, and gives up its
+  // events there. False if there were none to give up.
+  static bool Release(const void* start, size_t size);
+
+  // Why there is no userfaultfd, if there is none.
+  const absl::Status& status() const { return status_; }
+
+  void Enlist(Worker& worker);
+  void Dismiss(Worker& worker);
+
+ private:
+  struct Pages {
+    uintptr_t begin = 0;
+    uintptr_t end = 0;
+  };
+
+  UnmapWatcher();
+  static void ForgetInChild();
+  std::optional<Pages> Register(uintptr_t first, uintptr_t last);
+  void Unregister(Pages pages, const Unmapped& unmapped);
+  void AwaitEarlierEvents() const;
+  void ReadEvents();
+
+  absl::Status status_;
+  Descriptor events_;
+  std::mutex counts_mutex_;
+  RangeCounts counts_;
+  std::optional<kernel::WatchThread> thread_;
+};
+
+class UnmapWatcher::Watch {
+ public:
+  // Requires that the region is in host memory, and is not empty.
+  Watch(UnmapWatcher& watcher, const Region& region);
+  Watch(const Watch&) = delete;
+  Watch& operator=(const Watch&) = delete;
+  ~Watch();
+
+  const Unmapped& unmapped() const { return range_->second.unmapped; }
+
+ private:
+  UnmapWatcher& watcher_;
+  std::optional<Pages> pages_;  // Those that userfaultfd watches for it.
+  WatchedRanges::Ranges::iterator range_;
+};
+
+}  // namespace mrc
+
+#endif  // MRC_DEVICE_UNMAP_WATCHER_H_

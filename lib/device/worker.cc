@@ -1,0 +1,180 @@
+#include "device/worker.h"
+
+#include <pthread.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "device/unmap_watcher.h"
+#include "os/thread.h"
+
+namespace mrc {
+namespace {
+
+// Each look costs the polling thread a context switch, so they grow rarer.
+constexpr Duration kFirstLook = 50us;
+constexpr Duration kLongestLook = 2ms;
+// A program that polls may spend this long on posting between two polls.
+constexpr Duration kLongestPosting = 3ms;
+// Spinning this long after the last frame saves a wake-up in mid-transfer.
+constexpr Duration kLinger = 50us;
+constexpr Duration kLongestSleep = 1s;
+
+Engine::Options WithGuard(Engine::Options options, AccessGuard& guard) {
+  options.guard = &guard;
+  return options;
+}
+
+}  // namespace
+
+Worker::Access::Access(Worker& worker) : worker_(worker) {
+  if (!worker.mutex_.try_lock()) {
+    // A mutex is not fair, so whoever runs turn after turn must be told to
+    // pause.
+    ++worker.callers_waiting_;
+    worker.mutex_.lock();
+    --worker.callers_waiting_;
+  }
+  KeepFaultHandler(worker.engine_.last_turn());
+}
+
+Worker::Access::~Access() {
+  worker_.called_.store(true, std::memory_order_relaxed);
+  worker_.WakeIfLate();
+  worker_.mutex_.unlock();
+}
+
+Worker::Worker(const Engine::Options& options, UnmapWatcher& unmaps)
+    : clock_(*options.clock),
+      link_(*options.link),
+      unmaps_(unmaps),
+      engine_(WithGuard(options, *guard_)) {
+  engine_.Turn();
+  unmaps_.Enlist(*this);
+  absl::Cleanup dismiss = [this] { unmaps_.Dismiss(*this); };
+  thread_ = StartThread([this] { Run(); });
+  std::move(dismiss).Cancel();
+  pthread_setname_np(thread_.native_handle(), "mrc-engine");
+}
+
+Worker::~Worker() {
+  stopping_ = true;
+  TakeOver();
+  link_.Wake();
+  thread_.join();
+  unmaps_.Dismiss(*this);
+}
+
+void Worker::WakeIfLate() {
+  if (asleep_until_ == kLongAgo || engine_.NextDeadline() >= asleep_until_) {
+    return;
+  }
+  asleep_until_ = kLongAgo;
+  link_.Wake();
+}
+
+void Worker::Poll() {
+  if (!polled_.load(std::memory_order_relaxed)) polled_ = true;
+  if (callers_waiting_.load(std::memory_order_relaxed) != 0 ||
+      !mutex_.try_lock()) {
+    // Whoever has the engine may need this CPU to finish with it.
+    std::this_thread::yield();
+    return;
+  }
+  const std::lock_guard lock(mutex_, std::adopt_lock);
+  KeepFaultHandler(engine_.last_turn());
+  engine_.Turn();
+  // Again, as a turn can outlast the thread's look.
+  if (!polled_.load(std::memory_order_relaxed)) polled_ = true;
+  WakeIfLate();
+}
+
+void Worker::TakeOver() {
+  {
+    const std::lock_guard lock(stand_by_mutex_);
+    summoned_ = true;
+  }
+  stand_by_.notify_one();
+}
+
+void Worker::Drain() {
+  const Engine::Fence fence = Lock()->TakeFence();
+  while (!Lock()->Passed(fence)) {
+    Lock()->Turn();
+    std::this_thread::yield();
+  }
+}
+
+bool Worker::Pause(Duration patience) {
+  const Duration until =
+      std::chrono::system_clock::now().time_since_epoch() + patience;
+  const timespec deadline{until / 1s, (until % 1s).count()};
+  ++callers_waiting_;
+  const int error = pthread_mutex_timedlock(mutex_.native_handle(), &deadline);
+  --callers_waiting_;
+  return error == 0;
+}
+
+void Worker::Run() {
+  while (!stopping_) {
+    StandBy();
+    Serve();
+  }
+}
+
+bool Worker::WasCalled() {
+  return called_.exchange(false) ||
+         !std::unique_lock(mutex_, std::try_to_lock).owns_lock();
+}
+
+// If the thread shares a CPU with the program, serving keeps the program from
+// its completions for a whole time slice. So one that is only slow, in a long
+// turn or a row of posts, must not be taken for one that has stopped.
+void Worker::StandBy() {
+  std::unique_lock lock(stand_by_mutex_);
+  Instant patience = kLongAgo;
+  for (Duration look = kFirstLook;; look = std::min(2 * look, kLongestLook)) {
+    if (polled_.exchange(false)) {
+      called_ = false;
+      patience = clock_.Now() + kLongestPosting;
+    } else if (clock_.Now() >= patience || !WasCalled()) {
+      break;
+    }
+    if (stand_by_.wait_for(lock, look, [this] { return summoned_; })) break;
+  }
+  summoned_ = false;
+}
+
+// Returns when the program polls, or after a sleep.
+void Worker::Serve() {
+  Instant last_work = kLongAgo;
+  Instant now = clock_.Now();
+  do {
+    KeepFaultHandler(now);
+    if (callers_waiting_ != 0) {
+      std::this_thread::yield();
+      continue;
+    }
+    std::unique_lock lock(mutex_);
+    if (polled_) return;  // It was stopped in mid-turn.
+    const bool worked = engine_.Turn();
+    now = clock_.Now();
+    if (worked) last_work = now;
+    if (now - last_work < kLinger) {
+      lock.unlock();
+      if (!worked) std::this_thread::yield();
+      continue;
+    }
+    const Instant until = std::min(engine_.NextDeadline(), now + kLongestSleep);
+    if (until <= now || !link_.PrepareWait()) continue;
+
+    asleep_until_ = until;
+    lock.unlock();
+    link_.Wait(until - now);
+    lock.lock();
+    asleep_until_ = kLongAgo;
+    return;
+  } while (!stopping_ && !polled_);
+}
+
+}  // namespace mrc

@@ -1,0 +1,85 @@
+// An engine, its lock, and the thread that runs it when the program does not.
+
+#ifndef MRC_DEVICE_WORKER_H_
+#define MRC_DEVICE_WORKER_H_
+
+#include <atomic>
+#include <condition_variable>
+#include <mutex>
+#include <thread>
+
+#include "device/fault_handler.h"
+#include "engine/engine.h"
+
+namespace mrc {
+
+class UnmapWatcher;
+
+// The thread is in one of three states. It *serves* the engine while there is
+// work, and for a moment longer. It then *sleeps* on the link, until a frame
+// comes or a timer is due. While the program polls, it *stands by*: it ignores
+// the link, so that senders need not wake it, and looks now and then whether
+// the polling has stopped.
+class Worker {
+ public:
+  // Exclusive use of the engine. On release the thread is woken, if the engine
+  // now needs a turn before the thread would give it one.
+  class Access {
+   public:
+    explicit Access(Worker& worker);
+    Access(const Access&) = delete;
+    Access& operator=(const Access&) = delete;
+    ~Access();
+
+    Engine* operator->() const { return &worker_.engine_; }
+
+   private:
+    Worker& worker_;
+  };
+
+  // `unmaps` must outlive the worker.
+  Worker(const Engine::Options& options, UnmapWatcher& unmaps);
+  ~Worker();
+
+  Access Lock() { return Access(*this); }
+
+  // Runs one turn on the caller's thread, unless another thread is at it.
+  void Poll();
+  // The program is about to block, so the thread must not stand by.
+  void TakeOver();
+  // Waits until nothing that was sent or placed before now is touched any more.
+  void Drain();
+  // Keeps the engine from running until Resume. False if it has not stopped in
+  // time. Neither allocates.
+  bool Pause(Duration patience);
+  void Resume() { mutex_.unlock(); }
+
+ private:
+  void Run();
+  bool WasCalled();
+  void StandBy();
+  void Serve();
+  void WakeIfLate();
+
+  const Clock& clock_;
+  Link& link_;
+  UnmapWatcher& unmaps_;
+  const GuardLease guard_ = LeaseGuard();
+  std::mutex mutex_;
+  Engine engine_;
+  // When the sleeping thread will wake by itself; kLongAgo if it is not asleep.
+  Instant asleep_until_ = kLongAgo;
+
+  std::atomic<bool> polled_ = false;  // Since the thread last looked.
+  std::atomic<bool> called_ = false;  // Likewise, for any other use.
+  std::atomic<int> callers_waiting_ = 0;
+  std::atomic<bool> stopping_ = false;
+  std::mutex stand_by_mutex_;
+  std::condition_variable stand_by_;
+  bool summoned_ = false;
+  std::thread thread_;
+};
+
+}  // namespace mrc
+
+#endif  // MRC_DEVICE_WORKER_H_

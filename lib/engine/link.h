@@ -1,0 +1,160 @@
+// Frames in and out of one engine, a batch at a time.
+
+#ifndef MRC_ENGINE_LINK_H_
+#define MRC_ENGINE_LINK_H_
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "base/address.h"
+#include "base/counters.h"
+#include "base/time.h"
+#include "wire/encapsulation.h"
+#include "wire/frame.h"
+
+namespace mrc {
+
+// The most frames that the engine passes to Send or asks of Receive.
+inline constexpr size_t kMaxBatch = 32;
+
+// So many GID indices give a device's default address, since programs
+// habitually ask for the index at which a RoCE NIC has its routable one.
+inline constexpr int kHabitualGids = 4;
+
+// What does not change while a device is open.
+struct LinkInfo {
+  IpAddress address{};  // The default one, when the device opened.
+  int planes = 0;
+  std::array<wire::PortAddresses, kMaxPlanes> ports{};
+  // Engine i numbers its QPs in this block plus i.
+  int first_block = Qpn::kFirstBlock;
+  // The largest payload that the ports can carry.
+  uint32_t max_mtu = wire::kMaxMtu;
+
+  // Where congestion control starts: the most that one engine could send over
+  // all planes, and the round trip below which a delay is not a queue. In
+  // software that is the time of a few batches, whatever the wire's is.
+  Rate rate{};
+  Duration base_rtt{};
+  // The most nominal bytes in flight that one peer is sure to have room for.
+  uint32_t max_window = UINT32_MAX;
+  // A link that sends a run of packets on one path for the price of one gives
+  // the most bytes of such a run, counted from each BTH.
+  uint32_t burst_bytes = 0;
+};
+
+struct LinkState {
+  PlaneSet carrier{};
+  // How many more frames of data each port can take now. Replies are sent
+  // regardless.
+  std::array<uint16_t, kMaxPlanes> room{};
+  // How full the fullest receive queue was at the last Receive, from 0 to 1.
+  float backlog = 0;
+  // Below LinkInfo's while the link's peers have to share its memory.
+  uint32_t max_window = UINT32_MAX;
+  // The external frames passed to Send are numbered from 1. The link no longer
+  // reads the payloads of those up to this number.
+  uint64_t externals_released = 0;
+  // When the link needs Poll although nothing has arrived.
+  Instant next_event = kNever;
+  // Changes when Link::UnusablePlanes or Attachment::Gids may have.
+  uint32_t network_version = 0;
+};
+
+// The engine calls a link from one thread at a time, except for Wait and Wake.
+class Link {
+ public:
+  virtual ~Link() = default;
+
+  // For a link that must find its way to a peer. A QP of this engine has been
+  // connected from `source` to `qpn` at `peer`; the last QP to `peer` has gone.
+  // Frames may also be sent to other addresses, as answers to endpoint
+  // operations.
+  virtual void OnConnect(const IpAddress& /*source*/, const IpAddress& /*peer*/,
+                         Qpn /*qpn*/, Instant /*now*/) {}
+  virtual void OnPeerGone(const IpAddress& /*peer*/) {}
+
+  // The planes that do not lead to `peer`, or only to the NIC of another plane.
+  virtual PlaneSet UnusablePlanes(const IpAddress& /*source*/,
+                                  const IpAddress& /*peer*/) {
+    return {};
+  }
+
+  // Whether the process that had the connected QP `qpn` at `peer` is known to
+  // have ended. One that is stopped or cut off has not. Asked only every few
+  // milliseconds, while the QP waits for a reply, so it may make system calls.
+  virtual bool HasEnded(const IpAddress& /*peer*/, Qpn /*qpn*/) {
+    return false;
+  }
+
+  // Where several processes hear an endpoint request, it is true in only one.
+  virtual bool AnswersEndpointRequests() { return true; }
+
+  // Does the link's own timed work, and reports its state. Called before each
+  // Send, and in each turn of the engine, so it must be cheap.
+  virtual const LinkState& Poll(Instant now) = 0;
+
+  // Sends, queues or drops every frame, and counts the drops. May alter
+  // `frames`.
+  virtual void Send(std::span<wire::TxFrame> frames, Instant now) = 0;
+
+  // Fills the front of `frames` and returns how many. They stay readable until
+  // Release, which follows every Receive that returned any.
+  virtual size_t Receive(std::span<wire::RxFrame> frames, Instant now) = 0;
+  virtual void Release() = 0;
+
+  // Asks for the next arrival to end a Wait. False if frames are waiting
+  // already.
+  virtual bool PrepareWait() = 0;
+  // Blocks until a frame may have arrived, Wake is called, or `timeout` passes;
+  // it may return early. Runs while another thread uses the link.
+  virtual void Wait(Duration timeout) = 0;
+  // Ends the present Wait, or else the next. From any thread.
+  virtual void Wake() = 0;
+
+  virtual void AppendCounters(std::vector<NamedCounter>& out) const = 0;
+};
+
+// While it lasts, a link's NICs can read a range of memory.
+class DmaMapping {
+ public:
+  virtual ~DmaMapping() = default;
+};
+
+// A device's hold on its network: one link for each engine.
+class Attachment {
+ public:
+  virtual ~Attachment() = default;
+
+  virtual const LinkInfo& info() const = 0;
+  // Owned by the attachment.
+  virtual Link& link(int engine) = 0;
+  // Refuses, with the remedy, an address that the link can never reach.
+  virtual absl::Status CheckPeer(const IpAddress& peer) const = 0;
+  // The device's addresses, by GID index. An index that has lost its address
+  // gives zero. From any thread.
+  virtual std::vector<IpAddress> Gids() const {
+    return std::vector(kHabitualGids, info().address);
+  }
+  // Checks `peer`, and readies the links for a QP to it from a GID index that
+  // Gids has. Returns that index's address. From any thread, and may wait.
+  virtual absl::StatusOr<IpAddress> PrepareSource(int /*gid_index*/,
+                                                  const IpAddress& peer) {
+    if (absl::Status status = CheckPeer(peer); !status.ok()) return status;
+    return info().address;
+  }
+  // Lets the links send from the range without a copy. Null if they never do,
+  // and an error if they cannot from this one. From any thread.
+  virtual absl::StatusOr<std::unique_ptr<DmaMapping>> MapForDma(
+      const void* /*address*/, size_t /*size*/, bool /*on_gpu*/) {
+    return nullptr;
+  }
+};
+
+}  // namespace mrc
+
+#endif  // MRC_ENGINE_LINK_H_
