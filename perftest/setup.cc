@@ -101,8 +101,7 @@ absl::Status ConnectStandbys(const Session& session, Connection& connection,
   };
   Cards own;
   for (Rank rank = 0; rank < group.own().ranks; ++rank) {
-    if (!group.Contains(rank) || device.ports() < 2 || session.options.self)
-      continue;
+    if (!group.Contains(rank) || session.options.self) continue;
     auto standby = Standby::Create(device);
     if (!standby.ok()) return standby.status();
     Card& card = own.cards.emplace_back((*standby)->MakeCard(source_for(rank)));

@@ -90,8 +90,16 @@ bool Same(const struct sigaction& a, const struct sigaction& b) {
 }
 
 void Install(int signal) {
+  constexpr int kFlags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER | SA_RESTART;
   struct sigaction present {};
-  if (sigaction(signal, nullptr, &present) != 0 || IsOurs(present)) return;
+  if (sigaction(signal, nullptr, &present) != 0) return;
+  if (IsOurs(present)) {
+    // signal() puts a handler back without its flags.
+    if ((std::exchange(present.sa_flags, kFlags) & SA_SIGINFO) == 0) {
+      sigaction(signal, &present, nullptr);
+    }
+    return;
+  }
   // Not a mutex, which a fork could leave locked for good.
   static std::atomic<pid_t> installer = 0;
   if (const pid_t self = getpid(); installer.exchange(self) == self) return;
@@ -104,7 +112,7 @@ void Install(int signal) {
     if (install == installs) successors[installs++] = {signal, present};
     struct sigaction ours {};
     ours.sa_sigaction = kHandlers[install];
-    ours.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER | SA_RESTART;
+    ours.sa_flags = kFlags;
     struct sigaction replaced {};
     sigaction(signal, &ours, &replaced);
     // The program has just put in another, which must not be lost.

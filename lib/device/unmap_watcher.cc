@@ -72,9 +72,11 @@ uintptr_t RoundUp(uintptr_t address, uintptr_t grain) {
   return (address + grain - 1) / grain * grain;
 }
 
-bool StopWatching(int events, uintptr_t begin, uintptr_t end) {
-  uffdio_range request{begin, end - begin};
-  return ioctl(events, UFFDIO_UNREGISTER, &request) == 0;
+// Nothing is ever write-protected, so the only effect of that mode is the
+// events.
+bool StartWatching(int events, uintptr_t begin, uintptr_t end) {
+  uffdio_register request{{begin, end - begin}, UFFDIO_REGISTER_MODE_WP, 0};
+  return ioctl(events, UFFDIO_REGISTER, &request) == 0;
 }
 
 absl::StatusOr<Descriptor> OpenEvents() {
@@ -145,23 +147,29 @@ UnmapWatcher::~UnmapWatcher() {
   if (all.events == events_.get()) all.events = -1;
 }
 
-void UnmapWatcher::Announce(const void* start, size_t size) {
+void UnmapWatcher::Announce(const void* start, size_t size, uint64_t among) {
   Audience* const all = audience;
   const auto begin = reinterpret_cast<uintptr_t>(start);
   const uintptr_t end = RoundUp(begin + size, PageSize());
   // The kernel would refuse these.
   if (all == nullptr || begin % PageSize() != 0 || end <= begin) return;
   // A turn that has begun may not have seen the mark.
-  if (all->ranges.MarkUnmapped(begin, end)) all->WithEnginesStopped([] {});
+  if (all->ranges.MarkUnmapped(begin, end, among))
+    all->WithEnginesStopped([] {});
 }
 
-bool UnmapWatcher::Release(const void* start, size_t size) {
+uint64_t UnmapWatcher::Registrations() {
+  const Audience* const all = audience;
+  return all == nullptr ? 0 : all->ranges.added();
+}
+
+bool UnmapWatcher::WatchWhole(const void* start, size_t size) {
   Audience* const all = audience;
   if (all == nullptr) return false;
   const absl::Cleanup keep = [error = errno] { errno = error; };
   const auto begin = reinterpret_cast<uintptr_t>(start);
   const std::lock_guard lock(all->mutex);
-  return StopWatching(all->events, begin, RoundUp(begin + size, PageSize()));
+  return StartWatching(all->events, begin, RoundUp(begin + size, PageSize()));
 }
 
 void UnmapWatcher::Enlist(Worker& worker) {
@@ -180,8 +188,6 @@ void UnmapWatcher::Dismiss(Worker& worker) {
       std::ranges::find(all.workers, &worker, &Audience::Enlisted::worker));
 }
 
-// Nothing is ever write-protected, so the only effect of that mode is the
-// events.
 std::optional<UnmapWatcher::Pages> UnmapWatcher::Register(uintptr_t first,
                                                           uintptr_t last) {
   const std::lock_guard lock(counts_mutex_);
@@ -191,8 +197,7 @@ std::optional<UnmapWatcher::Pages> UnmapWatcher::Register(uintptr_t first,
     }
     const uintptr_t begin = first / grain * grain;
     const uintptr_t end = RoundUp(last, grain);
-    uffdio_register request{{begin, end - begin}, UFFDIO_REGISTER_MODE_WP, 0};
-    if (ioctl(events_.get(), UFFDIO_REGISTER, &request) != 0) continue;
+    if (!StartWatching(events_.get(), begin, end)) continue;
     counts_.Add(begin, end);
     return Pages{begin, end};
   }
@@ -204,7 +209,8 @@ void UnmapWatcher::Unregister(Pages pages, const Unmapped& unmapped) {
   counts_.Remove(pages.begin, pages.end, [&](uintptr_t begin, uintptr_t end) {
     // What is there now may be another userfaultfd's.
     if (unmapped.Overlaps(begin, end - begin)) return;
-    StopWatching(events_.get(), begin, end);
+    uffdio_range request{begin, end - begin};
+    ioctl(events_.get(), UFFDIO_UNREGISTER, &request);
   });
 }
 

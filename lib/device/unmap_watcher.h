@@ -36,11 +36,15 @@ class UnmapWatcher {
   static std::shared_ptr<UnmapWatcher> Shared();
   ~UnmapWatcher();
 
-  // When this returns, no engine touches these pages for a present region.
-  static void Announce(const void* start, size_t size);
-  // Lets the mappings that userfaultfd has split join again, and gives up its
-  // events there. False if there were none to give up.
-  static bool Release(const void* start, size_t size);
+  // When this returns, no engine touches these pages for a present region. If
+  // they have gone already, another thread may have registered what is there
+  // now, so give `among` what Registrations said while they were mapped.
+  static void Announce(const void* start, size_t size,
+                       uint64_t among = UINT64_MAX);
+  static uint64_t Registrations();
+  // Makes one mapping again of those that userfaultfd has split, by watching
+  // all of it. False if it cannot. Keeps errno.
+  static bool WatchWhole(const void* start, size_t size);
 
   // Why there is no userfaultfd, if there is none.
   const absl::Status& status() const { return status_; }

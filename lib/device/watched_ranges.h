@@ -3,8 +3,12 @@
 #ifndef MRC_DEVICE_WATCHED_RANGES_H_
 #define MRC_DEVICE_WATCHED_RANGES_H_
 
+#include <pthread.h>
+
 #include <algorithm>
+#include <atomic>
 #include <bit>
+#include <csignal>
 #include <cstdint>
 #include <map>
 #include <mutex>
@@ -21,6 +25,7 @@ class WatchedRanges {
   struct Range {
     uintptr_t begin = 0;
     uintptr_t end = 0;
+    uint64_t number = 0;  // In the order of adding.
     Unmapped unmapped;
   };
   // By the number of bits in the size, and then by the start.
@@ -35,27 +40,31 @@ class WatchedRanges {
                     std::tuple());
     node->second.begin = begin;
     node->second.end = end;
-    const std::lock_guard lock(mutex_);
+    node->second.number = added_++;
+    const Lock lock(mutex_);
     return ranges_.insert(one.extract(node));
   }
 
   void Remove(Ranges::iterator range) {
     Ranges::node_type node;
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     node = ranges_.extract(range);
   }
 
-  // Returns whether any range has some of these addresses.
-  bool MarkUnmapped(uintptr_t begin, uintptr_t end) {
+  uint64_t added() const { return added_; }
+
+  // Returns whether any of the first `among` ranges has some of the addresses.
+  bool MarkUnmapped(uintptr_t begin, uintptr_t end,
+                    uint64_t among = UINT64_MAX) {
     bool found = false;
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     for (auto at = ranges_.begin(); at != ranges_.end();) {
       const int bits = at->first.first;
       const uintptr_t reach = std::min(begin, uintptr_t{1} << bits);
       for (at = ranges_.lower_bound({bits, begin - reach});
            at != ranges_.end() && at->first < std::pair(bits, end); ++at) {
         Range& range = at->second;
-        if (range.end <= begin) continue;
+        if (range.end <= begin || range.number >= among) continue;
         range.unmapped.Add(std::max(range.begin, begin),
                            std::min(range.end, end));
         found = true;
@@ -66,6 +75,28 @@ class WatchedRanges {
   }
 
  private:
+  // A signal's handler may unmap memory, or stop its thread for a collector.
+  class Lock {
+   public:
+    explicit Lock(std::mutex& mutex) : mutex_(mutex) {
+      sigset_t all;
+      sigfillset(&all);
+      pthread_sigmask(SIG_BLOCK, &all, &before_);
+      mutex_.lock();
+    }
+    Lock(const Lock&) = delete;
+    Lock& operator=(const Lock&) = delete;
+    ~Lock() {
+      mutex_.unlock();
+      pthread_sigmask(SIG_SETMASK, &before_, nullptr);
+    }
+
+   private:
+    std::mutex& mutex_;
+    sigset_t before_{};
+  };
+
+  std::atomic<uint64_t> added_ = 0;
   std::mutex mutex_;
   Ranges ranges_;
 };

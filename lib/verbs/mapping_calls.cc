@@ -68,17 +68,19 @@ void* mremap(void* start, size_t size, size_t new_size, int flags,
   }
   if ((flags & MREMAP_FIXED) != 0) UnmapWatcher::Announce(target, new_size);
   const auto next = Next<&::mremap>("mremap");
+  const uint64_t earlier = UnmapWatcher::Registrations();
   void* moved = next(start, size, new_size, flags, target);
   // It cannot span the pieces that watching a part of the mapping has made.
   if (moved == MAP_FAILED && errno == EFAULT &&
-      UnmapWatcher::Release(start, size)) {
+      UnmapWatcher::WatchWhole(start, size)) {
     moved = next(start, size, new_size, flags, target);
   }
   if (moved == MAP_FAILED) return moved;
   const auto page = static_cast<size_t>(getpagesize());
   const size_t kept = moved == start ? (new_size + page - 1) / page * page : 0;
   if (kept < size) {
-    UnmapWatcher::Announce(static_cast<uint8_t*>(start) + kept, size - kept);
+    UnmapWatcher::Announce(static_cast<uint8_t*>(start) + kept, size - kept,
+                           earlier);
   }
   return moved;
 }

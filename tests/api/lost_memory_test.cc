@@ -228,6 +228,37 @@ TEST_F(Unmapping, WatchingPartOfAMappingDoesNotKeepItFromGrowing) {
   }
 }
 
+TEST_F(Unmapping, AMovedMappingTakesNoRegionOfAnotherThreadWithIt) {
+  const std::jthread mover([](const std::stop_token& stop) {
+    while (!stop.stop_requested()) {
+      void* const moved =
+          mremap(MapRange(), kRange, 64 * kRange, MREMAP_MAYMOVE);
+      munmap(moved, 64 * kRange);
+    }
+  });
+  for (int i = 0; i < 1000; ++i) {
+    const Pages pages(kRange);
+    const auto region =
+        Own(ibv_reg_mr(host_b_.pd.get(), pages.data(), kRange, kWritable));
+    a_.peer.rkey = region->rkey;
+    a_.peer.memory = pages.address();
+    a_.PostWrite(8);
+    ASSERT_EQ(AwaitCompletion(a_.cq).status, IBV_WC_SUCCESS);
+  }
+}
+
+TEST_F(Unmapping, MayBeDoneInASignalsHandler) {
+  Child child([](const Child&) {
+    const Host host;
+    const Endpoint end(host);
+    std::signal(SIGALRM, [](int) { munmap(FarAway(), kRange); });
+    ualarm(50, 50);
+    for (int i = 0; i < 100000; ++i) munmap(FarAway(), kRange);
+    ualarm(0, 0);
+  });
+  EXPECT_TRUE(child.Succeeds());
+}
+
 size_t CountMappings() {
   std::ifstream maps("/proc/self/maps");
   return std::count(std::istreambuf_iterator<char>(maps), {}, '\n');
@@ -349,6 +380,7 @@ TEST_F(ProgramsFaults, LateHandlersAndBlockedSignalsDoNotMakeOursFatal) {
       a.PostWrite(8);
       AwaitCompletion(a.cq);
     }
+    std::signal(SIGSEGV, std::signal(SIGSEGV, SIG_DFL));
     a.memory.Revoke();
     std::thread([&] {
       sigset_t all;

@@ -296,6 +296,19 @@ TEST_P(UdpInterfaces, AQpOutlivesTheAddressesThatItBeganWith) {
   Interrupt();
 }
 
+TEST_P(UdpInterfaces, AClientWithOneNicTurnsToTheServersSecond) {
+  PlugOneSubnet();
+  hosts_[kClient]->Ip("link delete e1");
+  server_.reset(new Process(StartOn(kServer, "e0,e1", "")));
+  server_->AwaitErr("waiting for a client");
+  client_.reset(new Process(StartOn(
+      kClient, "e0", "--verify -D 0.6 --rate_limit 0.5 " + Address(0, 20))));
+  ASSERT_TRUE(Flows(0));
+  Cut(0);
+  Verified(client_->Wait());
+  Verified(server_->Wait());
+}
+
 INSTANTIATE_TEST_SUITE_P(, UdpInterfaces,
                          testing::Combine(testing::Values("udp"),
                                           testing::Values(4, 6)),

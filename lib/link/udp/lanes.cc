@@ -64,6 +64,19 @@ Course Join(const Interface& interface, const PlaneEnd& own,
   return {own.addresses[0], theirs.addresses[0], interface.index};
 }
 
+// The peer's end of our plane. If no plane is up at both ends, it is any that
+// the peer has left.
+const PlaneEnd& FarEnd(size_t plane, const std::vector<PlaneEnd>& own,
+                       const std::vector<PlaneEnd>& theirs) {
+  const auto is_up = [](const PlaneEnd& end) { return !end.addresses.empty(); };
+  const PlaneEnd& usual = theirs[plane % theirs.size()];
+  for (size_t any = 0; any < own.size(); ++any) {
+    if (is_up(own[any]) && is_up(theirs[any % theirs.size()])) return usual;
+  }
+  const auto other = std::ranges::find_if(theirs, is_up);
+  return other != theirs.end() ? *other : usual;
+}
+
 }  // namespace
 
 std::vector<PlaneEnd> OwnEnds(const kernel::Network& network,
@@ -108,7 +121,7 @@ void Lanes::Plan(const kernel::Network& network, const IpAddress& source,
     Lane& lane = lanes_[plane];
     lane.to_gid = Join(interface, own[plane], {.addresses = {peer}});
     if (theirs.empty()) continue;
-    const PlaneEnd& far = theirs[plane % theirs.size()];
+    const PlaneEnd& far = FarEnd(plane, own, theirs);
     if (far.addresses.empty()) continue;
     lane.direct = Join(interface, own[plane], far);
     lane.nic = far.nic;
