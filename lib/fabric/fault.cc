@@ -117,6 +117,19 @@ const char* ParseFault(absl::string_view text, Fault& fault) {
   return ParseWindow(text.substr(at + 1), fault);
 }
 
+// No fault begins with a digit, so the comma of 1,5% is part of one.
+struct CommaBetweenFaults {
+  static absl::string_view Find(absl::string_view text, size_t at) {
+    for (; at < text.size(); ++at) {
+      if (text[at] == ',' &&
+          (at + 1 == text.size() || !absl::ascii_isdigit(text[at + 1]))) {
+        break;
+      }
+    }
+    return text.substr(at, 1);
+  }
+};
+
 }  // namespace
 
 bool FaultTarget::IsOn(const Route& route) const {
@@ -129,15 +142,14 @@ bool FaultTarget::IsOn(const Route& route) const {
 absl::StatusOr<std::vector<Fault>> ParseFaults(absl::string_view text) {
   std::vector<Fault> faults;
   for (absl::string_view one :
-       absl::StrSplit(text, ',', absl::SkipWhitespace())) {
+       absl::StrSplit(text, CommaBetweenFaults(), absl::SkipWhitespace())) {
     if (faults.size() == kMaxFaults) {
       return Error(E2BIG, "more than ", kMaxFaults,
                    " faults; list fewer, or use flap for one that repeats");
     }
     Fault& fault = faults.emplace_back();
     fault.text = std::string(absl::StripAsciiWhitespace(one));
-    if (const char* expected =
-            ParseFault(absl::AsciiStrToLower(fault.text), fault)) {
+    if (const char* expected = ParseFault(FoldCase(fault.text), fault)) {
       return Error(EINVAL, "fault \"", fault.text.substr(0, kMaxQuoted),
                    "\": expected ", expected);
     }

@@ -95,7 +95,7 @@ constexpr Flag kFlags[] = {
     {'D', "duration", "SECONDS", kClient,
      Set<&Parameters::seconds, ReadSeconds>,
      "run each size for this long, in place of -n"},
-    {'f', "margin", "SECONDS", kClient, Set<&Parameters::margin, ReadAmount>,
+    {'f', "margin", "SECONDS", kClient, Set<&Parameters::margin, ReadMargin>,
      "leave this much of each end of -D unmeasured (0)"},
     {kNoLetter, "run_infinitely", nullptr, kClient, On<&Parameters::endless>,
      "a row every -D seconds (5), until interrupted"},

@@ -10,6 +10,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "base/error.h"
+#include "fabric/quantity.h"
 
 namespace mrc::perf {
 namespace {
@@ -36,20 +37,13 @@ absl::StatusOr<uint64_t> ReadInteger(absl::string_view text, uint64_t most) {
 }
 
 absl::StatusOr<uint64_t> ReadSize(absl::string_view text) {
-  const size_t unit =
-      text.empty()
-          ? absl::string_view::npos
-          : absl::string_view("KMG").find(absl::ascii_toupper(text.back()));
-  size_t shift = 0;
-  if (unit != absl::string_view::npos) {
-    shift = 10 * (unit + 1);
-    text.remove_suffix(1);
-  }
-  const auto count = ReadInteger(text, UINT32_MAX);
-  if (!count.ok()) {
+  const std::optional<uint64_t> bytes = fabric::ParseSize(text);
+  const bool part_of_a_byte =
+      absl::StrContains(text, '.') && !absl::ascii_isalpha(text.back());
+  if (!bytes || part_of_a_byte) {
     return Error(EINVAL, "a number of bytes, such as 4096, 64K or 2G");
   }
-  return *count << shift;
+  return *bytes;
 }
 
 absl::StatusOr<uint32_t> ReadMtu(absl::string_view text) {
@@ -69,11 +63,16 @@ absl::StatusOr<double> ReadAmount(absl::string_view text) {
 }
 
 absl::StatusOr<double> ReadSeconds(absl::string_view text) {
-  const double seconds = ReadAmount(text).value_or(0);
-  // Within what a Duration holds.
-  if (seconds < 0.01 || seconds > 1e9) {
-    return Error(EINVAL, "a number of seconds, from 0.01");
-  }
+  const double seconds = ReadMargin(text).value_or(0);
+  if (seconds < 0.01) return Error(EINVAL, "a number of seconds, from 0.01");
+  return seconds;
+}
+
+absl::StatusOr<double> ReadMargin(absl::string_view text) {
+  if (const auto time = fabric::ParseSeconds(text)) return *time / 1.0s;
+  // A bare number may be longer than the year that a time with a unit can be.
+  const double seconds = ReadAmount(text).value_or(-1);
+  if (seconds < 0 || seconds > 1e9) return Error(EINVAL, "a number of seconds");
   return seconds;
 }
 

@@ -20,6 +20,8 @@ absl::StatusOr<uint32_t> ReadMtu(absl::string_view text);
 // Finite, and at least 0.
 absl::StatusOr<double> ReadAmount(absl::string_view text);
 absl::StatusOr<double> ReadSeconds(absl::string_view text);
+// Seconds, from 0.
+absl::StatusOr<double> ReadMargin(absl::string_view text);
 // The bytes in the unit, or 0 for messages.
 absl::StatusOr<double> ReadRateUnit(absl::string_view text);
 

@@ -85,8 +85,7 @@ std::optional<Duration> CommandLine::Time(const char* name, Duration min,
       absl::StrCat("a time from ", min / 1us / 1e3, "ms to ", max / 1s, "s");
   const std::optional<std::string> text = Text(name, expected);
   if (!text) return std::nullopt;
-  std::optional<Duration> time = fabric::ParseTime(*text);
-  if (!time) time = fabric::ParseTime(*text + "s");
+  const std::optional<Duration> time = fabric::ParseSeconds(*text);
   if (time && *time >= min && *time <= max) return time;
   Refuse(name, *text, expected);
   return std::nullopt;

@@ -18,19 +18,9 @@ namespace mrc::ctl::burnin {
 namespace {
 
 std::optional<double> ReadRunSeconds(const std::string& text) {
-  constexpr std::pair<const char*, double> kUnits[] = {
-      {"", 1}, {"s", 1}, {"m", 60}, {"min", 60}, {"h", 3600}, {"d", 86400}};
-  const std::string lower = absl::AsciiStrToLower(text);
-  for (const auto& [unit, seconds] : kUnits) {
-    absl::string_view number = lower;
-    double count = 0;
-    if (absl::ConsumeSuffix(&number, unit) &&
-        absl::SimpleAtod(number, &count) && count * seconds >= 1 &&
-        count * seconds <= 30 * 86400) {
-      return count * seconds;
-    }
-  }
-  return std::nullopt;
+  const Duration time = fabric::ParseSeconds(text).value_or(0s);
+  if (time < 1s || time > 30 * 24h) return std::nullopt;
+  return time / 1.0s;
 }
 
 std::optional<double> ReadGbps(const std::string& text) {
