@@ -50,7 +50,7 @@ class Packet:
     reserved_bits: int = 0
     wrong_icrc: bool = False
     missing_bytes: int = 0
-    stump: int = 0  # How much of it a switch has kept, from the BTH on.
+    trimmed: int = 0  # How much of it a switch has kept, from the BTH on.
 
     def changed(self, header: str, **fields: int) -> "Packet":
         merged = {**self.headers[header], **fields}
@@ -116,9 +116,9 @@ def frame_of(packet: Packet, encapsulation: str) -> bytes:
     datagram += struct.pack("<I", icrc(ip, datagram) ^ packet.wrong_icrc)
 
     # A switch that trims rewrites only the outermost header.
-    dscp = TRIMMED if packet.stump else packet.dscp
-    if packet.stump:
-        datagram = datagram[:8 + packet.stump]
+    dscp = TRIMMED if packet.trimmed else packet.dscp
+    if packet.trimmed:
+        datagram = datagram[:8 + packet.trimmed]
     if encapsulation.startswith("ip"):
         content = ip_header(version, len(datagram), dscp, reply) + datagram
     else:
@@ -198,7 +198,7 @@ def in_every_encapsulation() -> Iterator[Vector]:
         yield (name + "/wrong-icrc", "bad-icrc", "6.2.2.1-a",
                replace(packet, wrong_icrc=True))
     yield ("write-middle/trimmed", "trimmed", "-",
-           replace(PACKETS["write-middle"], stump=20))
+           replace(PACKETS["write-middle"], trimmed=20))
     yield ("nack/of-a-trim", "valid", "-",
            replace(PACKETS["nack"].changed("neth", nack_reason=1),
                    udp={"length": 4140}))
@@ -264,7 +264,7 @@ def fields_of(packet: Packet) -> Iterator[str]:
     end = 0
     for header, values in packet.headers.items():
         end += len(pack(header, values, 0))
-        if 0 < packet.stump < end:
+        if 0 < packet.trimmed < end:
             return
         for name, _ in layout_of(header):
             if name != "-":

@@ -32,11 +32,11 @@ Call::Call(Descriptor socket, Duration patience)
   }
 }
 
-absl::StatusOr<Descriptor> Call::Listen(const StateFolder& folder, int seat) {
-  if (seat == StateFolder::kNoSeat) return Descriptor();
+absl::StatusOr<Descriptor> Call::Listen(const StateFolder& folder, int slot) {
+  if (slot == StateFolder::kNoSlot) return Descriptor();
   // One of this name is a dead process's.
-  unlinkat(folder.folder().get(), StateFolder::SocketName(seat).c_str(), 0);
-  const sockaddr_un address = folder.SocketAddress(seat);
+  unlinkat(folder.folder().get(), StateFolder::SocketName(slot).c_str(), 0);
+  const sockaddr_un address = folder.SocketAddress(slot);
   Descriptor listener(
       socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
   // Linux gives the name the mode of the socket.
@@ -59,14 +59,14 @@ absl::StatusOr<Call> Call::Accept(const Descriptor& listener,
   return Call(std::move(accepted), patience);
 }
 
-absl::StatusOr<Call> Call::Dial(const StateFolder& folder, int seat,
+absl::StatusOr<Call> Call::Dial(const StateFolder& folder, int slot,
                                 Duration patience) {
   Descriptor fresh(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
   if (!fresh.valid()) return SystemError("cannot create a socket");
   Call call(std::move(fresh), patience);
   // By a handle, so that the folder's owner cannot send us to another socket.
   const Descriptor file =
-      FindOwnersFile(folder.folder(), StateFolder::SocketName(seat), S_IFSOCK);
+      FindOwnersFile(folder.folder(), StateFolder::SocketName(slot), S_IFSOCK);
   if (!file.valid()) {
     return errno == EMFILE || errno == ENFILE
                ? SystemError("cannot call it")

@@ -19,14 +19,14 @@ inline absl::Status Malformed() {
 
 class Call {
  public:
-  // Listens at a seat that the caller holds. The socket does not block. It is
+  // Listens at a slot that the caller holds. The socket does not block. It is
   // not valid if the folder is full or read-only: the device works without.
-  static absl::StatusOr<Descriptor> Listen(const StateFolder& folder, int seat);
+  static absl::StatusOr<Descriptor> Listen(const StateFolder& folder, int slot);
   // In both, `patience` limits each wait for the other side, and a few times
   // that limits a whole message.
   static absl::StatusOr<Call> Accept(const Descriptor& listener,
                                      Duration patience);
-  static absl::StatusOr<Call> Dial(const StateFolder& folder, int seat,
+  static absl::StatusOr<Call> Dial(const StateFolder& folder, int slot,
                                    Duration patience);
 
   // A failure to send shows when the other side is next awaited.

@@ -17,9 +17,9 @@ namespace {
 constexpr Duration kAnswerPatience = 2s;
 constexpr size_t kCallsAtOnce = 128;
 
-absl::StatusOr<Call> Ask(const StateFolder& folder, int seat,
+absl::StatusOr<Call> Ask(const StateFolder& folder, int slot,
                          const Request& request, Duration patience) {
-  absl::StatusOr<Call> call = Call::Dial(folder, seat, patience);
+  absl::StatusOr<Call> call = Call::Dial(folder, slot, patience);
   if (call.ok()) call->Send<Request>(request);
   return call;
 }
@@ -27,14 +27,14 @@ absl::StatusOr<Call> Ask(const StateFolder& folder, int seat,
 // Asks before it waits, so that a stopped process holds up no other.
 template <typename Answer>
 std::vector<absl::StatusOr<Answer>> AskAll(const StateFolder& folder,
-                                           const std::vector<int>& seats,
+                                           const std::vector<int>& slots,
                                            const Request& request) {
   std::vector<absl::StatusOr<Answer>> answers;
-  while (answers.size() < seats.size()) {
+  while (answers.size() < slots.size()) {
     std::vector<absl::StatusOr<Call>> calls;
     for (size_t i = answers.size();
-         i < seats.size() && calls.size() < kCallsAtOnce; ++i) {
-      calls.push_back(Ask(folder, seats[i], request, kAnswerPatience));
+         i < slots.size() && calls.size() < kCallsAtOnce; ++i) {
+      calls.push_back(Ask(folder, slots[i], request, kAnswerPatience));
     }
     for (const absl::StatusOr<Call>& call : calls) {
       answers.push_back(call.ok() ? call->Receive<Answer>() : call.status());
@@ -120,7 +120,7 @@ absl::Status Controller::Change(
 absl::Status Controller::Announce(const StateFolder& folder) const {
   // One that is stopped finds the request when it continues.
   for (const auto& answer : AskAll<bool>(
-           folder, SeatsIn(folder), {.kind = Request::Kind::kReloadPolicy})) {
+           folder, SlotsIn(folder), {.kind = Request::Kind::kReloadPolicy})) {
     const int error = ErrnoOf(answer.status());
     if (error != 0 && error != ETIMEDOUT && error != ECONNRESET) {
       return Error(error,
@@ -137,7 +137,7 @@ absl::Status Controller::CheckUnused(const Policy& present,
   const auto ccs = LeavingOnline(present.cc_profiles, next.cc_profiles);
   absl::Status status;
   if (evs.empty() && ccs.empty()) return status;
-  for (const auto& [seat, member] :
+  for (const auto& [slot, member] :
        AllMembers(ProcessStatus::Detail::kDevice)) {
     if (!member.ok()) {
       return Error(EBUSY, "a process may be using the profile: ",
@@ -149,29 +149,29 @@ absl::Status Controller::CheckUnused(const Policy& present,
   return status;
 }
 
-std::vector<int> Controller::SeatsIn(const StateFolder& folder) const {
-  std::vector<int> seats = folder.TakenSeats();
-  std::erase_if(seats, [&](int seat) { return seat != host_.value_or(seat); });
-  return seats;
+std::vector<int> Controller::SlotsIn(const StateFolder& folder) const {
+  std::vector<int> slots = folder.TakenSlots();
+  std::erase_if(slots, [&](int slot) { return slot != host_.value_or(slot); });
+  return slots;
 }
 
 bool Controller::IsOpenAnywhere() const {
-  bool open = !SeatsIn(folder_).empty();
+  bool open = !SlotsIn(folder_).empty();
   folder_.ForEachOther(
-      [&](const StateFolder& other) { open |= !SeatsIn(other).empty(); });
+      [&](const StateFolder& other) { open |= !SlotsIn(other).empty(); });
   return open;
 }
 
 void Controller::AddMembers(const StateFolder& folder,
                             ProcessStatus::Detail detail,
                             std::vector<Member>& members) const {
-  const std::vector<int> seats = SeatsIn(folder);
+  const std::vector<int> slots = SlotsIn(folder);
   auto answers =
-      AskAll<ProcessStatus>(folder, seats, {Request::Kind::kStatus, detail});
-  for (size_t i = 0; i < seats.size(); ++i) {
+      AskAll<ProcessStatus>(folder, slots, {Request::Kind::kStatus, detail});
+  for (size_t i = 0; i < slots.size(); ++i) {
     if (answers[i].ok() && !IsSound(*answers[i])) answers[i] = Malformed();
     if (ErrnoOf(answers[i].status()) != ECONNRESET)
-      members.push_back({seats[i], std::move(answers[i])});
+      members.push_back({slots[i], std::move(answers[i])});
   }
 }
 
@@ -195,7 +195,7 @@ absl::StatusOr<ProbeResults> Controller::Probe(const ProbePlan& plan) const {
   // Each user has a local fabric of their own.
   if (device_.link == LinkKind::kLocal) return results;
   folder_.ForEachOther([&](const StateFolder& other) {
-    if (ErrnoOf(results.status()) == ENOTCONN && !SeatsIn(other).empty())
+    if (ErrnoOf(results.status()) == ENOTCONN && !SlotsIn(other).empty())
       results = ProbeFrom(other, plan);
   });
   return results;
@@ -208,9 +208,9 @@ absl::StatusOr<ProbeResults> Controller::ProbeFrom(
       plan.rounds * (plan.period + plan.probes.size() * 100us);
   absl::Status status =
       Error(ENOTCONN, "no process has ", device_.name, " open");
-  for (const int seat : SeatsIn(folder)) {
+  for (const int slot : SlotsIn(folder)) {
     const auto call =
-        Ask(folder, seat, {.kind = Request::Kind::kProbe, .plan = plan},
+        Ask(folder, slot, {.kind = Request::Kind::kProbe, .plan = plan},
             sending + 2 * plan.timeout + kAnswerPatience);
     auto results = call.ok() ? call->Receive<ProbeResults>() : call.status();
     if (results.ok() && !IsSound(*results, plan)) return Malformed();

@@ -19,10 +19,10 @@ bool HasCapability(int capability);
 
 class Controller {
  public:
-  // A process that has the device open. On the local link, its seat is its
+  // A process that has the device open. On the local link, its slot is its
   // host.
   struct Member {
-    int seat = 0;
+    int slot = 0;
     absl::StatusOr<ProcessStatus> status;
   };
 
@@ -58,7 +58,7 @@ class Controller {
   Controller(DeviceConfig device, StateFolder folder, std::optional<int> host)
       : device_(std::move(device)), folder_(std::move(folder)), host_(host) {}
 
-  std::vector<int> SeatsIn(const StateFolder& folder) const;
+  std::vector<int> SlotsIn(const StateFolder& folder) const;
   void AddMembers(const StateFolder& folder, ProcessStatus::Detail detail,
                   std::vector<Member>& members) const;
   absl::Status Announce(const StateFolder& folder) const;

@@ -22,7 +22,7 @@
 namespace mrc::share {
 namespace {
 
-// Byte N is held by the process in seat N, and the one after those by a writer.
+// Byte N is held by the process in slot N, and the one after those by a writer.
 constexpr char kLocksName[] = "locks";
 constexpr int kWriterByte = StateFolder::kMaxMembers;
 constexpr char kSocketSuffix[] = ".socket";
@@ -228,50 +228,50 @@ std::string StateFolder::PolicyStamp(std::optional<int> host) const {
   return stamp;
 }
 
-absl::StatusOr<StateFolder::Seat> StateFolder::TakeSeat(
+absl::StatusOr<StateFolder::Slot> StateFolder::TakeSlot(
     std::optional<int> wanted) const {
-  for (int seat = wanted.value_or(0); seat <= wanted.value_or(kMaxMembers - 1);
-       ++seat) {
-    auto hold = ProcessLock::Take(folder_, kLocksName, seat);
-    if (hold.ok()) return Seat{seat, *std::move(hold)};
+  for (int slot = wanted.value_or(0); slot <= wanted.value_or(kMaxMembers - 1);
+       ++slot) {
+    auto hold = ProcessLock::Take(folder_, kLocksName, slot);
+    if (hold.ok()) return Slot{slot, *std::move(hold)};
     const int error = ErrnoOf(hold.status());
-    if (error == EROFS || error == EACCES) return Seat{kNoSeat, {}};
+    if (error == EROFS || error == EACCES) return Slot{kNoSlot, {}};
     if (error != EAGAIN) return hold.status();
   }
-  if (wanted) return Error(EBUSY, "seat ", *wanted, " is taken in ", path_);
+  if (wanted) return Error(EBUSY, "slot ", *wanted, " is taken in ", path_);
   return Error(EBUSY, kMaxMembers, " processes have the device open in ", path_,
                "; end some, or set another MRC_RUNTIME_DIR");
 }
 
-std::vector<int> StateFolder::TakenSeats() const {
-  std::vector<int> seats;
+std::vector<int> StateFolder::TakenSlots() const {
+  std::vector<int> slots;
   const int readable = openat(folder_.get(), ".", O_RDONLY | O_CLOEXEC);
   const std::unique_ptr<DIR, int (*)(DIR*)> list(fdopendir(readable), closedir);
   const Descriptor unused(list ? -1 : readable);
   // NOLINTNEXTLINE(concurrency-mt-unsafe): the stream is this call's own.
   while (const dirent* entry = list ? readdir(list.get()) : nullptr) {
     absl::string_view name = entry->d_name;
-    int seat = 0;
+    int slot = 0;
     if (absl::ConsumeSuffix(&name, kSocketSuffix) &&
-        absl::SimpleAtoi(name, &seat) && seat >= 0 && seat < kMaxMembers &&
-        entry->d_name == SocketName(seat) &&
-        ProcessLock::IsHeld(locks_, seat)) {
-      seats.push_back(seat);
+        absl::SimpleAtoi(name, &slot) && slot >= 0 && slot < kMaxMembers &&
+        entry->d_name == SocketName(slot) &&
+        ProcessLock::IsHeld(locks_, slot)) {
+      slots.push_back(slot);
     }
   }
-  std::ranges::sort(seats);
-  return seats;
+  std::ranges::sort(slots);
+  return slots;
 }
 
-std::string StateFolder::SocketName(int seat) {
-  return absl::StrCat(seat, kSocketSuffix);
+std::string StateFolder::SocketName(int slot) {
+  return absl::StrCat(slot, kSocketSuffix);
 }
 
-sockaddr_un StateFolder::SocketAddress(int seat) const {
+sockaddr_un StateFolder::SocketAddress(int slot) const {
   // Root finds a socket by this address, and follows no link in it.
   std::error_code error;
   const std::string real = std::filesystem::canonical(path_, error);
-  return SocketIn(folder_, error ? path_ : real, SocketName(seat));
+  return SocketIn(folder_, error ? path_ : real, SocketName(slot));
 }
 
 }  // namespace mrc::share

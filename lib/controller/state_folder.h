@@ -27,10 +27,10 @@ class StateFolder {
   static constexpr int kMaxMembers = 1024;
 
   // In a folder that cannot be written, where no controller can call.
-  static constexpr int kNoSeat = -1;
+  static constexpr int kNoSlot = -1;
 
   // A process's place among those that have the device open.
-  struct Seat {
+  struct Slot {
     int number = 0;
     ProcessLock hold;
   };
@@ -43,7 +43,7 @@ class StateFolder {
   const Descriptor& folder() const { return folder_; }
 
   // If this is root's, calls `visit` with each of the device's other folders.
-  // Of those, use only the seats and a copy of the events.
+  // Of those, use only the slots and a copy of the events.
   void ForEachOther(absl::FunctionRef<void(const StateFolder&)> visit) const;
 
   // For whoever reads a file to write it again. Waits for a few seconds at
@@ -66,11 +66,11 @@ class StateFolder {
   std::string PolicyStamp(std::optional<int> host) const;
 
   // Takes the number `wanted`, or else the lowest free one.
-  absl::StatusOr<Seat> TakeSeat(std::optional<int> wanted) const;
+  absl::StatusOr<Slot> TakeSlot(std::optional<int> wanted) const;
   // Those whose processes live and listen, in ascending order.
-  std::vector<int> TakenSeats() const;
-  static std::string SocketName(int seat);
-  sockaddr_un SocketAddress(int seat) const;
+  std::vector<int> TakenSlots() const;
+  static std::string SocketName(int slot);
+  sockaddr_un SocketAddress(int slot) const;
 
  private:
   enum class Rank : uint8_t { kRoot, kUnderRoot, kApart };

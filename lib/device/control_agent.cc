@@ -64,10 +64,10 @@ absl::Status ControlAgent::Start(bool borrowed) {
   if (!sleeper.ok()) return sleeper.status();
   sleeper_ = *std::move(sleeper);
   if (!borrowed) {
-    auto seat = controller_->folder().TakeSeat(host_);
-    if (!seat.ok()) return seat.status();
-    seat_ = *std::move(seat);
-    auto listener = share::Call::Listen(controller_->folder(), seat_->number);
+    auto slot = controller_->folder().TakeSlot(host_);
+    if (!slot.ok()) return slot.status();
+    slot_ = *std::move(slot);
+    auto listener = share::Call::Listen(controller_->folder(), slot_->number);
     if (!listener.ok()) return listener.status();
     listener_ = *std::move(listener);
     sleeper_->Watch(listener_.get());
@@ -85,11 +85,11 @@ ControlAgent::~ControlAgent() {
     sleeper_->Wake();
     thread_.join();
   }
-  workers_[0]->Lock()->probe_desk().Abort();
+  workers_[0]->Lock()->probe_runner().Abort();
   for (Helper& helper : helpers_) helper.thread.join();
-  if (seat_) {
+  if (slot_) {
     unlinkat(controller_->folder().folder().get(),
-             share::StateFolder::SocketName(seat_->number).c_str(), 0);
+             share::StateFolder::SocketName(slot_->number).c_str(), 0);
   }
 }
 
@@ -273,7 +273,7 @@ absl::StatusOr<share::ProbeResults> ControlAgent::ProbeFromHere(
   std::condition_variable finished;
   std::optional<share::ProbeResults> results;
   if (const Worker::Access engine(*workers_[0]); !stopping_) {
-    engine->probe_desk().Start(plan, [&](share::ProbeResults all) {
+    engine->probe_runner().Start(plan, [&](share::ProbeResults all) {
       const std::lock_guard lock(mutex);
       results = std::move(all);
       finished.notify_one();

@@ -37,7 +37,7 @@ class ControlAgent {
   ControlAgent(Device& device, const Attachment& attachment,
                std::span<const std::unique_ptr<Worker>> workers,
                absl::StatusOr<share::Controller> controller);
-  // Unless the ports are `borrowed`, takes a seat among the device's processes.
+  // Unless the ports are `borrowed`, takes a slot among the device's processes.
   absl::Status Start(bool borrowed);
   ~ControlAgent();
 
@@ -81,7 +81,7 @@ class ControlAgent {
   std::map<uint64_t, int> ev_holds_;
   std::map<uint64_t, int> cc_holds_;
 
-  std::optional<share::StateFolder::Seat> seat_;
+  std::optional<share::StateFolder::Slot> slot_;
   Descriptor listener_;
   std::optional<kernel::Sleeper> sleeper_;
   std::atomic<bool> stopping_ = false;

@@ -43,7 +43,7 @@ Device::Device(DeviceConfig config, Logger logger)
       logger_(std::move(logger)),
       has_cpu_for_each_engine_(config_.engines <= CountAllowedCpus()),
       clock_(std::make_unique<SteadyClock>()),
-      port_board_(std::make_unique<PortBoard>()) {}
+      peer_ports_(std::make_unique<PeerPorts>()) {}
 
 Device::~Device() = default;
 
@@ -86,7 +86,7 @@ absl::StatusOr<std::unique_ptr<Device>> Device::Open(
                             .info = device->info(),
                             .link = &device->attachment_->link(index),
                             .clock = device->clock_.get(),
-                            .port_board = device->port_board_.get(),
+                            .peer_ports = device->peer_ports_.get(),
                             .index = index,
                             .seed = random.Next(),
                             .logger = device->logger_};

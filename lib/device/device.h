@@ -31,7 +31,7 @@ struct Pointer;
 
 class ControlAgent;
 class GpuAccess;
-class PortBoard;
+class PeerPorts;
 class Qp;
 class UnmapWatcher;
 class Worker;
@@ -152,7 +152,7 @@ class Device {
   const bool has_cpu_for_each_engine_;
   std::unique_ptr<Clock> clock_;
   std::unique_ptr<Attachment> attachment_;
-  std::unique_ptr<PortBoard> port_board_;
+  std::unique_ptr<PeerPorts> peer_ports_;
   std::atomic<uint32_t> next_engine_ = 0;
 
   std::unique_ptr<GpuAccess> gpus_;

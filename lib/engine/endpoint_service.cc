@@ -6,15 +6,16 @@ namespace mrc {
 namespace {
 
 constexpr Duration kFirstInterval = 1ms;
-constexpr Duration kLastInterval = PortBoard::kLifetime / 4;
+constexpr Duration kLastInterval = PeerPorts::kLifetime / 4;
 // One path could be dead.
 constexpr int kCopies = 2;
 
 }  // namespace
 
-EndpointService::EndpointService(TransportContext& context, PortBoard& board)
+EndpointService::EndpointService(TransportContext& context,
+                                 PeerPorts& peer_ports)
     : context_(context),
-      board_(board),
+      peer_ports_(peer_ports),
       all_ports_(PlaneSet::FirstN(context.settings.plan.planes)),
       carrier_(all_ports_) {}
 
@@ -22,7 +23,7 @@ void EndpointService::Hear(const wire::Packet& packet) {
   const wire::EndpointRequest& request = packet.endpoint_request;
   if (request.op == wire::EndpointOp::kPortStatus) {
     const PlaneSet up(request.port_mask >> context_.settings.first_port_bit);
-    board_.Post(packet.source, all_ports_ - up, context_.now);
+    peer_ports_.Post(packet.source, all_ports_ - up, context_.now);
   }
 }
 

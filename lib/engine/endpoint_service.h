@@ -6,7 +6,7 @@
 
 #include <cstdint>
 
-#include "engine/port_board.h"
+#include "engine/peer_ports.h"
 #include "transport/peer.h"
 #include "wire/parser.h"
 
@@ -14,7 +14,7 @@ namespace mrc {
 
 class EndpointService {
  public:
-  EndpointService(TransportContext& context, PortBoard& board);
+  EndpointService(TransportContext& context, PeerPorts& peer_ports);
 
   // Every process at an address hears a request, and one of them answers it.
   // `peer` is its sender, if a QP is connected there.
@@ -35,7 +35,7 @@ class EndpointService {
 
  private:
   TransportContext& context_;
-  PortBoard& board_;
+  PeerPorts& peer_ports_;
   const PlaneSet all_ports_;
   PlaneSet carrier_;
   Instant next_announcement_ = kNever;

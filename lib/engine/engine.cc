@@ -14,8 +14,9 @@ namespace {
 // How often to ask a GPU, or the link, whether it has finished.
 constexpr Duration kWaitingInterval = 2us;
 constexpr Duration kRestWithoutMemory = 1ms;
-// A look at the board visits every peer, and any peer can ask for another.
-constexpr Duration kBoardRestPerPeer = 1us;
+// A look at the peers' ports visits every peer, and any peer can ask for
+// another.
+constexpr Duration kPeerPortsRestPerPeer = 1us;
 
 static_assert(FrameBatch::kCapacity <= kMaxBatch);
 
@@ -38,13 +39,13 @@ Engine::Engine(Options options)
       link_(*options_.link),
       context_(*this, SettingsFor(options_), options_.max_held_packets,
                options_.guard != nullptr ? *options_.guard : idle_guard_),
-      endpoint_(context_, *options_.port_board),
+      endpoint_(context_, *options_.peer_ports),
       random_(options_.seed),
       next_index_(static_cast<uint16_t>(random_.Next())),
-      probe_desk_(context_, *options_.clock,
-                  Qpn::InBlock(options_.info.first_block + options_.index,
-                               Qpn::kLoopIndex),
-                  static_cast<uint32_t>(options_.seed)) {
+      probe_runner_(context_, *options_.clock,
+                    Qpn::InBlock(options_.info.first_block + options_.index,
+                                 Qpn::kLoopIndex),
+                    static_cast<uint32_t>(options_.seed)) {
   const LinkInfo& info = options_.info;
   const TransportSettings& settings = options_.settings;
   context_.address = info.address;
@@ -114,8 +115,8 @@ Instant Engine::NextDeadline() const {
     return kLongAgo;
   }
   return std::min(
-      {qp_timers_.next(), peer_timers_.next(), NextBoardLook(),
-       endpoint_.next_announcement(), probe_desk_.next_event(),
+      {qp_timers_.next(), peer_timers_.next(), NextPeerPortsLook(),
+       endpoint_.next_announcement(), probe_runner_.next_event(),
        link_state_->next_event,
        waiting_.empty() ? kNever : context_.now + kWaitingInterval});
 }
@@ -154,30 +155,32 @@ void Engine::PollLink() {
   }
   if (state.network_version != network_version_) {
     network_version_ = state.network_version;
-    board_expiry_ = kLongAgo;  // So that every peer's carrier is set again.
+    peer_ports_expiry_ =
+        kLongAgo;  // So that every peer's carrier is set again.
     if (options_.on_network_change) options_.on_network_change();
   }
   if ((state.carrier & open_ports_) != endpoint_.carrier()) {
     endpoint_.SetCarrier(state.carrier & open_ports_);
-  } else if (context_.now < NextBoardLook()) {
+  } else if (context_.now < NextPeerPortsLook()) {
     return;
   }
-  next_board_look_ = context_.now + kBoardRestPerPeer * std::ssize(peer_order_);
-  board_version_ = options_.port_board->version();
-  board_expiry_ = kNever;
+  next_peer_ports_look_ =
+      context_.now + kPeerPortsRestPerPeer * std::ssize(peer_order_);
+  peer_ports_version_ = options_.peer_ports->version();
+  peer_ports_expiry_ = kNever;
   for (EnginePeer* peer : peer_order_) UpdateCarrier(*peer);
 }
 
-Instant Engine::NextBoardLook() const {
-  return options_.port_board->version() == board_version_
-             ? board_expiry_
-             : std::min(board_expiry_, next_board_look_);
+Instant Engine::NextPeerPortsLook() const {
+  return options_.peer_ports->version() == peer_ports_version_
+             ? peer_ports_expiry_
+             : std::min(peer_ports_expiry_, next_peer_ports_look_);
 }
 
 void Engine::UpdateCarrier(EnginePeer& peer) {
-  const PortBoard::Report report =
-      options_.port_board->Find(peer.address, context_.now);
-  board_expiry_ = std::min(board_expiry_, report.expires);
+  const PeerPorts::Report report =
+      options_.peer_ports->Find(peer.address, context_.now);
+  peer_ports_expiry_ = std::min(peer_ports_expiry_, report.expires);
   const PlaneSet unusable = link_.UnusablePlanes(peer.source, peer.address);
   peer.health.SetCarrier(endpoint_.carrier(),
                          PlaneSet(report.down.bits() | unusable.bits()));
@@ -203,7 +206,7 @@ size_t Engine::ReceiveBatch() {
     const bool intact = counter == EngineCounter::kUnknownQp ||
                         counter == EngineCounter::kEndpointResponses;
     if ((!intact && counter != EngineCounter::kBadIcrc) ||
-        !probe_desk_.Claim(received_[i], packet_, intact)) {
+        !probe_runner_.Claim(received_[i], packet_, intact)) {
       ++counters_[*counter];
     }
   }
@@ -337,7 +340,7 @@ void Engine::RunTimers() {
     for (EnginePeer* peer : peer_order_) endpoint_.Announce(*peer);
     endpoint_.OnAnnounced();
   }
-  if (now >= probe_desk_.next_event()) probe_desk_.OnTimer(ports_up_);
+  if (now >= probe_runner_.next_event()) probe_runner_.OnTimer(ports_up_);
   for (EngineQp* qp : waiting_) {
     qp->waiting = false;
     Touch(*qp);

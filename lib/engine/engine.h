@@ -17,8 +17,8 @@
 #include "engine/completion_queue.h"
 #include "engine/endpoint_service.h"
 #include "engine/link.h"
-#include "engine/port_board.h"
-#include "engine/probe_desk.h"
+#include "engine/peer_ports.h"
+#include "engine/probe_runner.h"
 #include "engine/scheduler.h"
 #include "engine/timer_heap.h"
 #include "transport/qp.h"
@@ -55,7 +55,7 @@ class Engine : private FrameSink {
     LinkInfo info{};
     Link* link = nullptr;
     const Clock* clock = nullptr;
-    PortBoard* port_board = nullptr;  // Shared by the engines of a device.
+    PeerPorts* peer_ports = nullptr;  // Shared by the engines of a device.
     LatePlacer* placer = nullptr;     // Needed only for late regions.
     AccessGuard* guard = nullptr;     // Without one, a fault is not caught.
     int index = 0;                    // Within the device.
@@ -122,7 +122,7 @@ class Engine : private FrameSink {
   // that the lock can be given up between two; it is empty if its subject has
   // gone.
   void Steer(std::shared_ptr<const share::Steering> steering);
-  ProbeDesk& probe_desk() { return probe_desk_; }
+  ProbeRunner& probe_runner() { return probe_runner_; }
   std::vector<Qpn> ListQps() const;
   std::vector<PeerKey> ListPeers() const;
   std::optional<share::QpStatus> Describe(Qpn qpn) const;
@@ -133,7 +133,7 @@ class Engine : private FrameSink {
 
   bool OnNoMemory();
   void PollLink();
-  Instant NextBoardLook() const;
+  Instant NextPeerPortsLook() const;
   void UpdateCarrier(EnginePeer& peer);
   PeerKey KeyFor(const ConnectConfig& config) const;
   std::unique_ptr<EnginePeer> NewPeer(const PeerKey& key);
@@ -175,7 +175,7 @@ class Engine : private FrameSink {
   PlaneSet enabled_ports_ = PlaneSet::FirstN(kMaxPlanes);
   PlaneSet open_ports_ = enabled_ports_;
   PlaneSet ports_up_ = PlaneSet::FirstN(options_.info.planes);
-  ProbeDesk probe_desk_;
+  ProbeRunner probe_runner_;
 
   Scheduler scheduler_;
   int send_budget_ = kMaxBatch;  // For each turn: a whole number of bursts.
@@ -192,9 +192,9 @@ class Engine : private FrameSink {
   uint64_t frames_sent_ = 0;
   uint64_t frames_at_poll_ = 0;
   uint32_t network_version_ = 0;
-  uint64_t board_version_ = 0;
-  Instant board_expiry_ = kNever;
-  Instant next_board_look_ = kLongAgo;
+  uint64_t peer_ports_version_ = 0;
+  Instant peer_ports_expiry_ = kNever;
+  Instant next_peer_ports_look_ = kLongAgo;
   std::array<wire::RxFrame, kMaxBatch> received_;
   wire::Packet packet_;
   std::vector<Completion> completions_;

@@ -30,7 +30,7 @@ void Engine::Steer(std::shared_ptr<const share::Steering> steering) {
   enabled_ports_ = PlaneSet::FirstN(kMaxPlanes) - steering_->disabled_ports();
   open_ports_ = PlaneSet::FirstN(kMaxPlanes) - steering_->closed_ports();
   for (EnginePeer* peer : peer_order_) Steer(*peer);
-  board_expiry_ = kLongAgo;  // So that every peer's carrier is set again.
+  peer_ports_expiry_ = kLongAgo;  // So that every peer's carrier is set again.
   Transmit();
 }
 

@@ -127,7 +127,7 @@ absl::Status Engine::Connect(Qp& qp, const ConnectConfig& config) {
   std::unique_ptr<EnginePeer> fresh = known ? nullptr : NewPeer(key);
   if (!known) Steer(*fresh);
   link_.OnConnect(key.source, config.peer, config.peer_qpn, context_.now);
-  if (!known) options_.port_board->Add(key.address);
+  if (!known) options_.peer_ports->Add(key.address);
 
   std::unique_ptr<EnginePeer>& peer = peers_[key];
   if (!known) {
@@ -177,7 +177,7 @@ void Engine::Reset(Qp& qp) {
   std::erase(peer_order_, &peer);
   const PeerKey key = peer.key;
   peers_.erase(key);
-  options_.port_board->Remove(key.address);
+  options_.peer_ports->Remove(key.address);
   if (FindPeer(key.address) == nullptr) link_.OnPeerGone(key.address);
 }
 

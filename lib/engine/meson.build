@@ -6,7 +6,7 @@ engine_lib = static_library(
   'engine.cc',
   'engine_control.cc',
   'engine_qps.cc',
-  'probe_desk.cc',
+  'probe_runner.cc',
   dependencies: engine_needs,
 )
 engine_dep = declare_dependency(link_with: engine_lib, dependencies: engine_needs)

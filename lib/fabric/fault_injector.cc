@@ -129,7 +129,8 @@ void FaultInjector::Trim(const Entry& entry, const Route& route,
 void FaultInjector::Enqueue(Entry& entry, const Route& route,
                             wire::TxFrame& frame, Instant now,
                             Verdict& verdict) {
-  // Control packets and stumps have priority, and are too small to count.
+  // Control packets and trimmed packets have priority, and are too small to
+  // count.
   const uint8_t dscp =
       wire::ReadTrafficClass(frame.header + wire::kEthernetSize).dscp();
   if (dscp == dscp_.control || frame.kind == wire::PayloadKind::kSealed) return;

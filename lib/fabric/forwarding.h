@@ -36,7 +36,7 @@ bool IsTrimmable(const wire::TxFrame& frame, const wire::DscpMap& dscp);
 // it `trimmed_dscp`. It is then sealed, and refers to no payload.
 void TrimFrame(wire::TxFrame& frame, uint8_t trimmed_dscp);
 
-// Makes the header at `ip` that of a stump of `size` bytes.
+// Makes the header at `ip` that of a trimmed packet of `size` bytes.
 void MarkTrimmed(uint8_t* ip, size_t size, uint8_t trimmed_dscp);
 
 // The outer source of the SRv6 packets of the host at `address`.

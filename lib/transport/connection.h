@@ -15,7 +15,7 @@ struct Connection {
   uint8_t DataDscp(bool retransmit) const {
     const wire::DscpMap& dscp = context.settings.dscp;
     if (config.data_dscp) return *config.data_dscp;
-    // A stump is useless if its receiver will not say that it came.
+    // A trimmed packet is useless if its receiver will not say that it came.
     if (!context.settings.trimming || !config.peer_sends_trim_nacks) {
       return dscp.no_trim;
     }

@@ -110,7 +110,7 @@ struct End {
                          .base_rtt = 50us},
                 .link = &link,
                 .clock = &clock,
-                .port_board = &board}),
+                .peer_ports = &board}),
         buffer(size, static_cast<uint8_t>(host)),
         qp(**engine.CreateQp({.send_depth = kDepth}, {&cq, &cq})) {
     engine.AddRegion(
@@ -129,7 +129,7 @@ struct End {
   }
 
   SteadyClock clock;
-  PortBoard board;
+  PeerPorts board;
   CacheLink link;
   CompletionQueue cq{kDepth};
   Engine engine;

@@ -152,13 +152,13 @@ std::vector<WrongDevice> WrongResponders() {
        [](Passing& p) {
          if (p.TakesData() && p.bth.psn == kFirst + 2000) p.copies = 0;
        }},
-      {"NacksNoStump", "7.5.3-g", "NACK of a trimmed",
+      {"NacksNoTrimmed", "7.5.3-g", "NACK of a trimmed",
        [](Passing& p) {
          if (p.is_trimmed()) p.copies = 0;
        }},
       {"MisnamesATrim", "7.5.3-h", "NETH.nack_reason",
        [](Passing& p) { p.nack.reason = NackReason::kNoResource; }},
-      {"KnowsAStumpByItsLength", "7.5.3-i", "trim NACK",
+      {"KnowsATrimmedPacketByItsLength", "7.5.3-i", "trim NACK",
        [](Passing& p) {
          if (p.is_trimmed()) p.dscp = wire::DscpMap{}.trimmed;
        }},

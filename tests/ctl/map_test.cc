@@ -89,16 +89,16 @@ Survey SurveyFrom(int host, const fabric::AddressPlan& plan,
                                    .host = host,
                                    .faults = *fabric::ParseFaults(faults),
                                    .seed = seed * 1000 + host});
-  PortBoard board;
+  PeerPorts board;
   Engine engine({.settings = settings,
                  .info = {.address = address, .planes = plan.planes},
                  .link = &switches,
                  .clock = &clock,
-                 .port_board = &board,
+                 .peer_ports = &board,
                  .seed = seed});
   const auto send = [&](const share::ProbePlan& probes) {
     std::optional<share::ProbeResults> results;
-    engine.probe_desk().Start(
+    engine.probe_runner().Start(
         probes, [&](share::ProbeResults all) { results = std::move(all); });
     while (engine.Turn(), !results) {
       clock.now =

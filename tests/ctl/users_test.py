@@ -141,7 +141,7 @@ class Root(UsersTest):
 
 
 class OddFolders(UsersTest):
-    """Alice's folder, with a seat that is taken and a socket of the test's."""
+    """Alice's folder, with a slot that is taken and a socket of the test's."""
 
     def setUp(self) -> None:
         super().setUp()

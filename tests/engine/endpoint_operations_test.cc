@@ -74,7 +74,7 @@ TEST_P(EndpointOperations, AnUpdateAppliesOnlyToItsSenderAndLapses) {
   };
   EXPECT_EQ(state(0), PathState::kDown);
   EXPECT_EQ(state(7), PathState::kGood);
-  sim_->RunFor(PortBoard::kLifetime);
+  sim_->RunFor(PeerPorts::kLifetime);
   EXPECT_NE(state(0), PathState::kDown);
 }
 

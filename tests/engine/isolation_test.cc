@@ -82,21 +82,21 @@ TEST_F(SharedPool, ASenderThatReturnsAfterAnHourGetsAnErrorAndNoSuccess) {
 }
 
 TEST(PortStatus, OnlyAChangeByAConnectedPeerMakesEnginesLook) {
-  PortBoard board;
+  PeerPorts peer_ports;
   const IpAddress peer = *IpAddress::Parse("fd00::1");
   const IpAddress stranger = *IpAddress::Parse("fd00::2");
   const Instant start{};
   const PlaneSet down(1);
-  board.Add(peer);
-  board.Post(stranger, down, start);
-  EXPECT_EQ(board.version(), 0U);
-  board.Add(stranger);
-  EXPECT_TRUE(board.Find(stranger, start).down.empty());
+  peer_ports.Add(peer);
+  peer_ports.Post(stranger, down, start);
+  EXPECT_EQ(peer_ports.version(), 0U);
+  peer_ports.Add(stranger);
+  EXPECT_TRUE(peer_ports.Find(stranger, start).down.empty());
 
-  board.Post(peer, down, start);
-  board.Post(peer, down, start + 900ms);
-  EXPECT_EQ(board.version(), 1U);
-  EXPECT_EQ(board.Find(peer, start + 1500ms).down, down);
+  peer_ports.Post(peer, down, start);
+  peer_ports.Post(peer, down, start + 900ms);
+  EXPECT_EQ(peer_ports.version(), 1U);
+  EXPECT_EQ(peer_ports.Find(peer, start + 1500ms).down, down);
 }
 
 }  // namespace

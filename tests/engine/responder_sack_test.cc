@@ -245,7 +245,7 @@ TEST_P(Responder, WritesTheBitmapInTheOrderThatTheSettingsSay) {
   EXPECT_EQ(SackAfter(Ar(1)).bitmap, uint64_t{0b101} << 61);
 }
 
-// A stump has no ICRC, so damage to it must not be fatal.
+// A trimmed packet has no ICRC, so damage to it must not be fatal.
 TEST_P(Responder, ATrimmedPacketWithABadOpcodeLeavesTheQpAlone) {
   Start();
   FeedTrimmed(PacketOf(Opcode{0xC4}, kFirst), kDscp.trimmed);

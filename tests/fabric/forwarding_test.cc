@@ -139,7 +139,7 @@ TEST_F(Forwarding, ControlPacketsAreNeitherMarkedNorTrimmable) {
   EXPECT_FALSE(fabric::IsTrimmable(frame_, {}));
 }
 
-TEST_F(Forwarding, AStumpKeepsTheTimestampTheMarkAndTheOriginalLength) {
+TEST_F(Forwarding, ATrimmedPacketKeepsTheTimestampTheMarkAndTheOriginalLength) {
   wire::Packet packet = WriteOf(payload_);
   packet.bth.has_timestamp = true;
   packet.write.timestamp = wire::Timestamp{0x1234};
@@ -150,11 +150,11 @@ TEST_F(Forwarding, AStumpKeepsTheTimestampTheMarkAndTheOriginalLength) {
     fabric::MarkCongested(frame_);
     fabric::TrimFrame(frame_, wire::DscpMap{}.trimmed);
     sizes.push_back(frame_.size());
-    const wire::Packet stump = Received();
-    EXPECT_EQ(stump.trim, wire::Trim::kInFabric);
-    EXPECT_TRUE(stump.congested);
-    EXPECT_EQ(stump.udp_length, 1048);
-    EXPECT_EQ(stump.write.timestamp.value().value, 0x1234);
+    const wire::Packet trimmed = Received();
+    EXPECT_EQ(trimmed.trim, wire::Trim::kInFabric);
+    EXPECT_TRUE(trimmed.congested);
+    EXPECT_EQ(trimmed.udp_length, 1048);
+    EXPECT_EQ(trimmed.write.timestamp.value().value, 0x1234);
   }
   EXPECT_EQ(sizes, (std::vector<size_t>{82, 122, 146, 62, 102, 126}));
 }

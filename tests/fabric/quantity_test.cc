@@ -21,9 +21,9 @@ TEST(Quantity, SizesAreBinaryUnlessTheyEndInPlainB) {
 
 TEST(Quantity, OnlyAProgramsOwnTimesMayBeBareSeconds) {
   for (const char* text : {"120", "120s", "2m", "2 min", "120000ms"}) {
-    EXPECT_EQ(ParseSeconds(text), 120s) << text;
+    EXPECT_EQ(ParseSeconds(text), std::chrono::seconds(120)) << text;
   }
-  EXPECT_EQ(ParseTime("1.5h"), 90min);
+  EXPECT_EQ(ParseTime("1.5h"), std::chrono::minutes(90));
   EXPECT_FALSE(ParseTime("120"));
   EXPECT_FALSE(ParseTime("5m"));
 }

@@ -14,8 +14,8 @@
 
 namespace mrc::fuzz {
 
-// A message of two packets, the first one's stump, and every kind of reply and
-// control packet.
+// A message of two packets, the first one's trimmed packet, and every kind of
+// reply and control packet.
 inline std::vector<Bytes> Conversation(const test::Envelope& forth) {
   using wire::Opcode;
   std::vector<Bytes> frames;
@@ -24,10 +24,10 @@ inline std::vector<Bytes> Conversation(const test::Envelope& forth) {
   const wire::Bth first = packet.bth;
   packet.bth.opcode = Opcode::kWriteFirst;
   packet.write.message_size = 256 + 5;
-  wire::TxFrame stump = BuildFrame(forth, packet);
-  frames.push_back(test::BytesOf(stump));
-  fabric::TrimFrame(stump, wire::DscpMap{}.trimmed);
-  frames.push_back(test::BytesOf(stump));
+  wire::TxFrame trimmed = BuildFrame(forth, packet);
+  frames.push_back(test::BytesOf(trimmed));
+  fabric::TrimFrame(trimmed, wire::DscpMap{}.trimmed);
+  frames.push_back(test::BytesOf(trimmed));
 
   packet.bth.opcode = Opcode::kWriteLastImm;
   packet.bth.psn = first.psn + 1;

@@ -53,7 +53,7 @@ GpuEngines::End::End(Host joined, const Clock& clock)
   engine.emplace(Engine::Options{.info = host->info(),
                                  .link = &nic,
                                  .clock = &clock,
-                                 .port_board = &board});
+                                 .peer_ports = &board});
   engine->UseGpus(*placer, *reader);
   engine->Turn();
 }

@@ -46,7 +46,7 @@ class GpuEngines : public LinkFixture {
     std::optional<cuda::Placer> placer;
     std::optional<cuda::Reader> reader;
     std::deque<cuda::Memory> memories;
-    PortBoard board;
+    PeerPorts board;
     CompletionQueue cq{8192};
     std::optional<Engine> engine;
   };

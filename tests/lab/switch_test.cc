@@ -261,9 +261,9 @@ TEST_F(Switches, AQueueThatSendersShareMarksThenTrimsOrDrops) {
   EXPECT_THAT(lab_.Status().frames.at("marked"),
               testing::AllOf(testing::Ge(12U), testing::Le(49U)));
 
-  wire::TxFrame stump = Send(Along(kRoute));
-  fabric::TrimFrame(stump, kDscp.trimmed_last_hop);
-  ExpectArrival(stump);
+  wire::TxFrame trimmed = Send(Along(kRoute));
+  fabric::TrimFrame(trimmed, kDscp.trimmed_last_hop);
+  ExpectArrival(trimmed);
   ExpectArrival(Send(InClass(kDscp.control)));
   Send(InClass(kDscp.no_trim));
   ExpectCount("dropped", 1);

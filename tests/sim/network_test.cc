@@ -125,7 +125,7 @@ TEST(SimNetwork, AFullQueueDropsOrTrimsTheExcess) {
       EXPECT_NEAR(net.Count(NetworkCounter::kQueueDrops), kEach - 5 * 40, 1);
       continue;
     }
-    // Stumps of 146 bytes take their part of the link.
+    // Trimmed packets of 146 bytes take their part of the link.
     const double trims = (kEach - 40) / (1 - 146.0 / kWireBytes);
     EXPECT_NEAR(net.Count(NetworkCounter::kQueueTrims), trims, 3);
     EXPECT_EQ(net.seen.size(), 2U * kEach);

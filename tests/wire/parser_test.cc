@@ -165,7 +165,7 @@ TEST(Parse, RefusesAPacketWithSegmentsLeft) {
             ParseResult::kMalformed);
 }
 
-TEST(Parse, TakesAStumpThatEndsAfterTheBthOrTheTimestamp) {
+TEST(Parse, TakesATrimmedPacketThatEndsAfterTheBthOrTheTimestamp) {
   const wire::DscpMap dscp;
   for (Envelope envelope : EveryEnvelope()) {
     for (const bool last_hop : {false, true}) {

@@ -19,8 +19,8 @@ using Bytes = std::vector<uint8_t>;
 
 enum class LinkLayer : uint8_t { kEthernet, kCooked, kCooked2, kRawIp };
 
-// Points into its frame. Code points are a site's choice, so a stump is known
-// by its length alone, and `trim` is never kLastHop.
+// Points into its frame. Code points are a site's choice, so a trimmed packet
+// is known by its length alone, and `trim` is never kLastHop.
 struct Decoded : wire::Packet {
   bool Is(wire::Opcode opcode) const {
     return bth.opcode == opcode && has_headers;

@@ -29,7 +29,7 @@ struct Write {
 class ScriptedRequester : public Connection {
  public:
   // The least that a switch should keep after the BTH: the METH and the TSETH.
-  static constexpr size_t kLeastStump = 8;
+  static constexpr size_t kLeastTrimmed = 8;
 
   explicit ScriptedRequester(Trial& trial, const QpOptions& options = {})
       : Connection(trial, options) {}
@@ -44,10 +44,11 @@ class ScriptedRequester : public Connection {
 
   Bytes Frame(const Write& write) const;
   void Send(const std::vector<Write>& writes);
-  void SendTrimmed(const Write& write, uint8_t dscp, size_t kept = kLeastStump);
+  void SendTrimmed(const Write& write, uint8_t dscp,
+                   size_t kept = kLeastTrimmed);
   // Sends with AR, and returns the SACK that this draws.
   const Packet& Deliver(const Write& write);
-  // Sends a stump, and returns the NACK that this draws.
+  // Sends a trimmed packet, and returns the NACK that this draws.
   const Packet& DeliverTrimmed(const Write& write);
   void SendEndpointRequest(uint16_t id, const wire::EndpointRequest& request);
 

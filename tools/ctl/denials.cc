@@ -20,15 +20,15 @@ bool SamePaths(const share::Denial& a, const share::Denial& b) {
 
 // `own` is the host whose ports the policy is for, as far as it is known.
 bool ClosesEveryPort(const share::Policy& policy, std::optional<int> own,
-                     const Station& station) {
-  if (station.device().address != IpAddress{})
-    own = station.plan().HostOf(station.device().address);
+                     const Selection& selection) {
+  if (selection.device().address != IpAddress{})
+    own = selection.plan().HostOf(selection.device().address);
   const auto closes_all = [&](int host) {
     PlaneSet open =
-        PlaneSet::FirstN(station.plan().planes) - policy.disabled_ports;
+        PlaneSet::FirstN(selection.plan().planes) - policy.disabled_ports;
     for (const PlaneId plane : open) {
       for (const share::Denial& denial : policy.denials) {
-        if (!denial.peer && denial.target.IsOn(station.plan().RouteBetween(
+        if (!denial.peer && denial.target.IsOn(selection.plan().RouteBetween(
                                 host, host, plane, 0)))
           open.erase(plane);
       }
@@ -37,20 +37,20 @@ bool ClosesEveryPort(const share::Policy& policy, std::optional<int> own,
   };
   if (own) return closes_all(*own);
   return std::ranges::any_of(policy.denials, [&](const share::Denial& denial) {
-    return closes_all(denial.target.host.value_or(denial.target.t0.value_or(0) *
-                                                  station.plan().hosts_per_t0));
+    return closes_all(denial.target.host.value_or(
+        denial.target.t0.value_or(0) * selection.plan().hosts_per_t0));
   });
 }
 
 // A host obeys its own policy and the one for all hosts together.
 bool StrandsAHost(const share::Policy& edited, const Policies& stored,
-                  const Station& station) {
-  const std::optional<int> own = station.controller.host();
+                  const Selection& selection) {
+  const std::optional<int> own = selection.controller.host();
   return std::ranges::any_of(stored, [&](const auto& one) {
     const auto& [host, other] = one;
     share::Policy both = edited;
     if (host != own) share::AddBeneath(both, other);
-    return ClosesEveryPort(both, own ? own : host, station);
+    return ClosesEveryPort(both, own ? own : host, selection);
   });
 }
 
@@ -75,10 +75,10 @@ absl::Status RemoveDenial(share::Policy& policy, const share::Denial& denial) {
                "what is by root");
 }
 
-absl::Status PrintDenials(Arguments& arguments, const Station& station) {
-  const absl::StatusOr<Policies> policies = ReadPolicies(station);
+absl::Status PrintDenials(Arguments& arguments, const Selection& selection) {
+  const absl::StatusOr<Policies> policies = ReadPolicies(selection);
   if (!policies.ok()) return policies.status();
-  const absl::StatusOr<share::Policy> roots = station.RootsPolicy();
+  const absl::StatusOr<share::Policy> roots = selection.RootsPolicy();
   if (!roots.ok()) return roots.status();
   Table table{"denials", {}, "Nothing is denied."};
   const auto list = [&](const share::Policy& policy, const Cell& only,
@@ -107,15 +107,16 @@ absl::Status PrintDenials(Arguments& arguments, const Station& station) {
 }
 
 // Makes `allow all` reach what was denied for single hosts.
-absl::Status AllowOnEachHost(const Station& station, const share::Denial& all) {
-  if (station.controller.host()) return absl::OkStatus();
-  const absl::StatusOr<Policies> policies = ReadPolicies(station);
+absl::Status AllowOnEachHost(const Selection& selection,
+                             const share::Denial& all) {
+  if (selection.controller.host()) return absl::OkStatus();
+  const absl::StatusOr<Policies> policies = ReadPolicies(selection);
   if (!policies.ok()) return policies.status();
   absl::Status status;
   for (const auto& [host, unused] : *policies) {
     if (!host) continue;
     const auto controller = share::Controller::Open(
-        station.device(), station.environment.runtime_dir, host);
+        selection.device(), selection.environment.runtime_dir, host);
     if (!controller.ok()) return controller.status();
     status.Update(controller->Change(
         [&](share::Policy& policy) { return RemoveDenial(policy, all); }));
@@ -126,55 +127,56 @@ absl::Status AllowOnEachHost(const Station& station, const share::Denial& all) {
 absl::Status EditDenials(Arguments& arguments, bool deny) {
   const std::optional<std::string> peer_text = arguments.Text("--peer");
   const std::vector<std::string> lists = arguments.Rest();
-  const absl::StatusOr<Station> station = Station::Open(arguments);
-  if (!station.ok()) return station.status();
+  const absl::StatusOr<Selection> selection = Selection::Open(arguments);
+  if (!selection.ok()) return selection.status();
   if (lists.empty() && deny && !peer_text)
-    return PrintDenials(arguments, *station);
+    return PrintDenials(arguments, *selection);
   if (lists.empty())
     return WrongCall("expected a target, such as plane3",
                      deny ? "" : ", or all");
 
   std::optional<IpAddress> peer;
   if (peer_text) {
-    const auto parsed = ParsePeer(*peer_text, station->plan(), std::nullopt);
+    const auto parsed = ParsePeer(*peer_text, selection->plan(), std::nullopt);
     if (!parsed.ok()) return parsed.status();
     peer = *parsed;
   }
   std::vector<share::Denial> denials;
   for (const std::string& list : lists) {
     for (const absl::string_view text : absl::StrSplit(list, ',')) {
-      const auto target = ParseTarget(std::string(text), station->plan());
+      const auto target = ParseTarget(std::string(text), selection->plan());
       if (!target.ok()) return target.status();
       denials.push_back({*target, peer});
     }
   }
-  absl::Status changed = station->controller.Change([&](share::Policy& policy) {
-    absl::Status status;
-    for (const share::Denial& denial : denials) {
-      status.Update(deny ? AddDenial(policy, denial, *station)
-                         : RemoveDenial(policy, denial));
-    }
-    return status;
-  });
+  absl::Status changed =
+      selection->controller.Change([&](share::Policy& policy) {
+        absl::Status status;
+        for (const share::Denial& denial : denials) {
+          status.Update(deny ? AddDenial(policy, denial, *selection)
+                             : RemoveDenial(policy, denial));
+        }
+        return status;
+      });
   for (const share::Denial& denial : denials) {
     if (changed.ok() && !deny && !denial.target.plane)
-      changed = AllowOnEachHost(*station, denial);
+      changed = AllowOnEachHost(*selection, denial);
   }
-  if (changed.ok() && deny && !station->controller.IsOpenAnywhere()) {
+  if (changed.ok() && deny && !selection->controller.IsOpenAnywhere()) {
     absl::FPrintF(stderr,
                   "mrc_ctl: no process has %s open, so this holds for later "
                   "ones; --device names another device\n",
-                  station->device().name);
+                  selection->device().name);
   }
-  return changed.ok() ? PrintDenials(arguments, *station) : changed;
+  return changed.ok() ? PrintDenials(arguments, *selection) : changed;
 }
 
 }  // namespace
 
 absl::Status AddDenial(share::Policy& policy, const share::Denial& denial,
-                       const Station& station) {
+                       const Selection& selection) {
   const bool hashed =
-      station.device().transport.entropy == fabric::EntropyMode::kUdp;
+      selection.device().transport.entropy == fabric::EntropyMode::kUdp;
   if (hashed && denial.target.t1 && !denial.peer) {
     return Error(EINVAL,
                  "switches hash this device's packets, so it cannot avoid a "
@@ -187,13 +189,13 @@ absl::Status AddDenial(share::Policy& policy, const share::Denial& denial,
     same->by_map &= denial.by_map;
     return absl::OkStatus();
   }
-  const absl::StatusOr<Policies> stored = ReadPolicies(station);
+  const absl::StatusOr<Policies> stored = ReadPolicies(selection);
   if (!stored.ok()) return stored.status();
-  absl::StatusOr<share::Policy> with_roots = station.RootsPolicy();
+  absl::StatusOr<share::Policy> with_roots = selection.RootsPolicy();
   if (!with_roots.ok()) return with_roots.status();
   policy.denials.push_back(denial);
   share::AddBeneath(*with_roots, policy);
-  if (denial.target.plane && !StrandsAHost(*with_roots, *stored, station))
+  if (denial.target.plane && !StrandsAHost(*with_roots, *stored, selection))
     return absl::OkStatus();
   policy.denials.pop_back();
   return Error(EINVAL, "denying ", NameOf(denial.target),

@@ -3,13 +3,13 @@
 #ifndef MRC_CTL_DENIALS_H_
 #define MRC_CTL_DENIALS_H_
 
-#include "ctl/station.h"
+#include "ctl/selection.h"
 
 namespace mrc::ctl {
 
 // Refuses one that would close the last of the device's ports.
 absl::Status AddDenial(share::Policy& policy, const share::Denial& denial,
-                       const Station& station);
+                       const Selection& selection);
 
 }  // namespace mrc::ctl
 

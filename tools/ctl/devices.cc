@@ -2,34 +2,34 @@
 
 #include "ctl/commands.h"
 #include "ctl/report.h"
-#include "ctl/station.h"
+#include "ctl/selection.h"
 
 namespace mrc::ctl {
 
 absl::Status RunDevices(Arguments& arguments) {
-  const auto stations = Station::OpenAll(arguments);
-  if (!stations.ok()) return stations.status();
+  const auto selections = Selection::OpenAll(arguments);
+  if (!selections.ok()) return selections.status();
   Table devices{"devices"};
   Table processes{"processes"};
-  for (const Station& station : *stations) {
-    const DeviceConfig& device = station.device();
+  for (const Selection& selection : *selections) {
+    const DeviceConfig& device = selection.device();
     devices.rows.push_back({{"name", device.name},
                             {"link", NameOf(device.link)},
                             {"address", device.address == IpAddress{}
                                             ? Cell()
                                             : Cell(device.address.ToString())},
                             {"entropy", NameOf(device.transport.entropy)},
-                            {"planes", int64_t{station.plan().planes}},
-                            {"paths", int64_t{station.plan().planes} *
-                                          station.plan().t1_per_plane},
+                            {"planes", int64_t{selection.plan().planes}},
+                            {"paths", int64_t{selection.plan().planes} *
+                                          selection.plan().t1_per_plane},
                             {"engines", int64_t{device.engines}}});
     for (const share::ProcessStatus& member :
-         station.Processes(share::ProcessStatus::Detail::kDevice)) {
+         selection.Processes(share::ProcessStatus::Detail::kDevice)) {
       processes.rows.push_back(
           {{"device", device.name},
            {"pid", int64_t{member.pid}},
            {"program", member.program},
-           {"host", int64_t{station.plan().HostOf(member.address)}},
+           {"host", int64_t{selection.plan().HostOf(member.address)}},
            {"address", member.address.ToString()},
            {"mtu", int64_t{member.max_mtu}}});
     }

@@ -10,7 +10,7 @@
 #include "ctl/commands.h"
 #include "ctl/policies.h"
 #include "ctl/report.h"
-#include "ctl/station.h"
+#include "ctl/selection.h"
 #include "device/device.h"
 #include "link/kernel/interface.h"
 #include "link/kernel/neighbours.h"
@@ -23,14 +23,14 @@ constexpr uint32_t kAmpleMtu = 4252;
 
 class Doctor {
  public:
-  void Examine(const Station& station) {
-    device_ = station.device().name;
-    CheckState(station);
-    CheckProfiles(station);
-    CheckPrivileges(station);
-    CheckInterfaces(station.device());
-    CheckBuffers(station);
-    CheckOpening(station);
+  void Examine(const Selection& selection) {
+    device_ = selection.device().name;
+    CheckState(selection);
+    CheckProfiles(selection);
+    CheckPrivileges(selection);
+    CheckInterfaces(selection.device());
+    CheckBuffers(selection);
+    CheckOpening(selection);
   }
 
   Table checks{"checks"};
@@ -62,39 +62,40 @@ class Doctor {
     return ok ? Verdict::kOk : otherwise;
   }
 
-  void CheckState(const Station& station) {
-    const absl::StatusOr<Policies> policies = ReadPolicies(station);
+  void CheckState(const Selection& selection) {
+    const absl::StatusOr<Policies> policies = ReadPolicies(selection);
     if (!policies.ok()) return NoteFailure("state", policies.status());
-    const auto roots = station.RootsPolicy();
+    const auto roots = selection.RootsPolicy();
     if (!roots.ok()) return NoteFailure("state", roots.status());
     size_t closed = roots->denials.size() + roots->disabled_ports.size();
     for (const auto& [host, policy] : *policies)
       closed += policy.denials.size() + policy.disabled_ports.size();
     Note("state", Unless(closed == 0, Verdict::kWarning),
          absl::StrCat(closed, " denials in ",
-                      station.controller.folder().path()),
+                      selection.controller.folder().path()),
          "`mrc_ctl deny` lists them, and `mrc_ctl allow all` lifts them");
   }
 
-  void CheckProfiles(const Station& station) {
-    auto policy =
-        station.controller.folder().PolicyInForce(station.controller.host());
+  void CheckProfiles(const Selection& selection) {
+    auto policy = selection.controller.folder().PolicyInForce(
+        selection.controller.host());
     if (!policy.ok()) return;
     const auto note = [&](LogLevel /*level*/, const std::string& cause) {
       Note("profiles", Verdict::kFailure, cause,
            "apply it again for this configuration, or remove it");
     };
-    share::DropUnfit(*policy, station.device(), Logger(LogLevel::kWarn, note));
+    share::DropUnfit(*policy, selection.device(),
+                     Logger(LogLevel::kWarn, note));
   }
 
-  void CheckPrivileges(const Station& station) {
-    if (station.device().link == LinkKind::kPacket) {
+  void CheckPrivileges(const Selection& selection) {
+    if (selection.device().link == LinkKind::kPacket) {
       const bool raw = share::HasCapability(CAP_NET_RAW);
       Note("privileges", Unless(raw, Verdict::kFailure),
            raw ? "has CAP_NET_RAW" : "lacks CAP_NET_RAW",
            "run as root, or give a container --cap-add NET_RAW");
     }
-    const bool controls = station.controller.CheckPrivilege().ok();
+    const bool controls = selection.controller.CheckPrivilege().ok();
     Note("privileges", Unless(controls, Verdict::kWarning),
          controls ? "may control the device"
                   : "lacks CAP_NET_ADMIN, so cannot control the device",
@@ -188,13 +189,13 @@ class Doctor {
          absl::StrCat("run `sysctl net.core.", name, "=", ample, "`"));
   }
 
-  void CheckBuffers(const Station& station) {
-    if (station.device().link == LinkKind::kUdp)
+  void CheckBuffers(const Selection& selection) {
+    if (selection.device().link == LinkKind::kUdp)
       CheckLimit("rmem_max", 4 << 20);
-    if (station.device().link == LinkKind::kPacket)
+    if (selection.device().link == LinkKind::kPacket)
       CheckLimit("wmem_max", 16 << 20);
     struct statvfs space {};
-    if (fstatvfs(station.controller.folder().folder().get(), &space) != 0)
+    if (fstatvfs(selection.controller.folder().folder().get(), &space) != 0)
       return;
     const uint64_t mib = space.f_bavail * space.f_frsize >> 20;
     if (space.f_files != 0 && space.f_favail < 64) {
@@ -209,11 +210,11 @@ class Doctor {
   }
 
   // The link's own checks are the last word.
-  void CheckOpening(const Station& station) {
-    Environment environment = station.environment;
+  void CheckOpening(const Selection& selection) {
+    Environment environment = selection.environment;
     environment.host.reset();
     environment.pcap_path.clear();
-    const auto device = Device::Open(station.device(), environment);
+    const auto device = Device::Open(selection.device(), environment);
     if (!device.ok()) return NoteFailure("open", device.status());
     const int up = (*device)->Carrier().size();
     const LinkInfo& info = (*device)->info();
@@ -229,10 +230,10 @@ class Doctor {
 }  // namespace
 
 absl::Status RunDoctor(Arguments& arguments) {
-  const auto stations = Station::OpenAll(arguments);
-  if (!stations.ok()) return stations.status();
+  const auto selections = Selection::OpenAll(arguments);
+  if (!selections.ok()) return selections.status();
   Doctor doctor;
-  for (const Station& station : *stations) doctor.Examine(station);
+  for (const Selection& selection : *selections) doctor.Examine(selection);
   return Print(arguments, {doctor.checks},
                doctor.failures == 0
                    ? absl::OkStatus()

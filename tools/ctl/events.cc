@@ -10,7 +10,7 @@
 #include "ctl/commands.h"
 #include "ctl/interrupt.h"
 #include "ctl/report.h"
-#include "ctl/station.h"
+#include "ctl/selection.h"
 
 namespace mrc::ctl {
 namespace {
@@ -28,9 +28,9 @@ Row EventRow(const share::PathEvent& event) {
 
 absl::Status RunEvents(Arguments& arguments) {
   const bool watch = arguments.Flag("--watch");
-  const absl::StatusOr<Station> station = Station::Open(arguments);
-  if (!station.ok()) return station.status();
-  const share::StateFolder& folder = station->controller.folder();
+  const absl::StatusOr<Selection> selection = Selection::Open(arguments);
+  if (!selection.ok()) return selection.status();
+  const share::StateFolder& folder = selection->controller.folder();
   const auto log = share::EventLog::Open(folder);
   if (!log.ok()) return log.status();
 
@@ -42,9 +42,9 @@ absl::Status RunEvents(Arguments& arguments) {
     share::EventLog::Cursor& cursor =
         cursors.try_emplace(path, from.Oldest()).first->second;
     while (const std::optional<share::PathEvent> event = from.Read(cursor)) {
-      const int host = station->plan().HostOf(event->source);
+      const int host = selection->plan().HostOf(event->source);
       if (!event->follows_plane &&
-          host == station->controller.host().value_or(host))
+          host == selection->controller.host().value_or(host))
         fresh.push_back(*event);
     }
     if (cursor.missed != 0)

@@ -13,9 +13,9 @@ ctl_lib = static_library(
   'map/mapper.cc',
   'map/survey.cc',
   'report.cc',
-  'station.cc',
+  'selection.cc',
   'targets.cc',
-  'vantage.cc',
+  'probe_origin.cc',
   cpp_args: '-O0',
   dependencies: ctl_needs,
 )

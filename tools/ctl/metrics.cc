@@ -10,7 +10,7 @@
 #include "ctl/map/history.h"
 #include "ctl/policies.h"
 #include "ctl/report.h"
-#include "ctl/station.h"
+#include "ctl/selection.h"
 #include "ctl/targets.h"
 
 namespace mrc::ctl {
@@ -93,24 +93,25 @@ void ExposeProcess(const share::ProcessStatus& process, int planes,
   }
 }
 
-absl::Status ExposeDevice(const Station& station, Exposition& out) {
-  const std::string device = Label("device", station.device().name);
-  const absl::StatusOr<Policies> policies = ReadPolicies(station);
+absl::Status ExposeDevice(const Selection& selection, Exposition& out) {
+  const std::string device = Label("device", selection.device().name);
+  const absl::StatusOr<Policies> policies = ReadPolicies(selection);
   if (!policies.ok()) return policies.status();
-  const auto roots = station.RootsPolicy();
+  const auto roots = selection.RootsPolicy();
   if (!roots.ok()) return roots.status();
-  const auto history = History::Load(station.controller.folder());
+  const auto history = History::Load(selection.controller.folder());
   if (!history.ok()) return history.status();
 
   const auto members =
-      station.controller.AllMembers(share::ProcessStatus::Detail::kPaths);
+      selection.controller.AllMembers(share::ProcessStatus::Detail::kPaths);
   out.Add("processes", "Processes that have the device open.", device,
           members.size());
   out.Add("silent_processes", "Those of them that did not answer.", device,
           std::ranges::count_if(
               members, [](const auto& one) { return !one.status.ok(); }));
-  for (const auto& [seat, member] : members) {
-    if (member.ok()) ExposeProcess(*member, station.plan().planes, device, out);
+  for (const auto& [slot, member] : members) {
+    if (member.ok())
+      ExposeProcess(*member, selection.plan().planes, device, out);
   }
   const auto add_denials = [&](const share::Policy& policy,
                                const std::string& only) {
@@ -123,8 +124,9 @@ absl::Status ExposeDevice(const Station& station, Exposition& out) {
   };
   add_denials(*roots, "");
   for (const auto& [host, policy] : *policies) {
-    add_denials(policy,
-                host && !station.controller.host() ? Label("host", *host) : "");
+    add_denials(policy, host && !selection.controller.host()
+                            ? Label("host", *host)
+                            : "");
   }
   for (const auto& [loop, counts] : history->totals) {
     const std::string link =
@@ -153,11 +155,11 @@ absl::Status RunMetrics(Arguments& arguments) {
   if (arguments.json())
     return WrongCall(
         "metrics has only Prometheus's format; `stat --json` has the counters");
-  const auto stations = Station::OpenAll(arguments);
-  if (!stations.ok()) return stations.status();
+  const auto selections = Selection::OpenAll(arguments);
+  if (!selections.ok()) return selections.status();
   Exposition exposition;
-  for (const Station& station : *stations) {
-    if (absl::Status status = ExposeDevice(station, exposition); !status.ok())
+  for (const Selection& selection : *selections) {
+    if (absl::Status status = ExposeDevice(selection, exposition); !status.ok())
       return status;
   }
   // A collector must never read half a file.

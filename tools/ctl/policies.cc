@@ -10,13 +10,13 @@
 
 namespace mrc::ctl {
 
-absl::StatusOr<Policies> ReadPolicies(const Station& station) {
-  const share::StateFolder& folder = station.controller.folder();
+absl::StatusOr<Policies> ReadPolicies(const Selection& selection) {
+  const share::StateFolder& folder = selection.controller.folder();
   Policies policies;
   policies[std::nullopt];
-  policies[station.controller.host()];
+  policies[selection.controller.host()];
   const std::unique_ptr<DIR, int (*)(DIR*)> list(
-      station.controller.host() ? nullptr : opendir(folder.path().c_str()),
+      selection.controller.host() ? nullptr : opendir(folder.path().c_str()),
       closedir);
   // NOLINTNEXTLINE(concurrency-mt-unsafe): the stream is this call's own.
   while (const dirent* entry = list ? readdir(list.get()) : nullptr) {

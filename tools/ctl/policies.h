@@ -6,7 +6,7 @@
 #include <map>
 #include <optional>
 
-#include "ctl/station.h"
+#include "ctl/selection.h"
 
 namespace mrc::ctl {
 
@@ -15,7 +15,7 @@ using Policies = std::map<std::optional<int>, share::Policy>;
 
 // Those that bear on a command: the one for all hosts, and on the local link
 // that of --host, or else of every host.
-absl::StatusOr<Policies> ReadPolicies(const Station& station);
+absl::StatusOr<Policies> ReadPolicies(const Selection& selection);
 
 }  // namespace mrc::ctl
 

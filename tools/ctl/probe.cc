@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "ctl/commands.h"
+#include "ctl/probe_origin.h"
 #include "ctl/report.h"
-#include "ctl/vantage.h"
 #include "path/ev_set.h"
 
 namespace mrc::ctl {
@@ -45,24 +45,24 @@ absl::Status RunProbe(Arguments& arguments) {
       .timeout = arguments.Time("--timeout", 1ms, 10s).value_or(200ms)};
   const int64_t count = arguments.Number("--count", 1, 1000).value_or(5);
   const std::vector<std::string> words = arguments.Rest();
-  const absl::StatusOr<Station> station = Station::Open(arguments);
-  if (!station.ok()) return station.status();
+  const absl::StatusOr<Selection> selection = Selection::Open(arguments);
+  if (!selection.ok()) return selection.status();
   if (words.size() != 1)
     return WrongCall("expected one peer: its address, or a host such as host1");
-  const absl::StatusOr<Vantage> vantage = OpenVantage(*station);
-  if (!vantage.ok()) return vantage.status();
-  const TransportSettings& settings = vantage->settings;
+  const absl::StatusOr<ProbeOrigin> origin = OpenProbeOrigin(*selection);
+  if (!origin.ok()) return origin.status();
+  const TransportSettings& settings = origin->settings;
   const absl::StatusOr<IpAddress> peer =
-      ParsePeer(words[0], settings.plan, vantage->address);
+      ParsePeer(words[0], settings.plan, origin->address);
   if (!peer.ok()) return peer.status();
-  if (station->device().link == LinkKind::kLocal && *peer == vantage->address &&
-      !station->controller.host()) {
+  if (selection->device().link == LinkKind::kLocal &&
+      *peer == origin->address && !selection->controller.host()) {
     return Error(
         EHOSTUNREACH, "no process is ", words[0],
         " of the local fabric; `mrc_ctl devices` lists those that are");
   }
 
-  const EvSet evs(settings.plan, settings.entropy, vantage->address, *peer);
+  const EvSet evs(settings.plan, settings.entropy, origin->address, *peer);
   const size_t plane_count = evs.planes();
   for (int slot = 0; slot < evs.slots(); ++slot) {
     for (const PlaneId plane : PlaneSet::FirstN(evs.planes())) {
@@ -78,7 +78,7 @@ absl::Status RunProbe(Arguments& arguments) {
   constexpr int64_t kRoundsInBatch = 16;
   for (int64_t left = count; left > 0; left -= plan.rounds) {
     plan.rounds = std::min(left, kRoundsInBatch);
-    const absl::StatusOr<share::ProbeResults> results = vantage->send(plan);
+    const absl::StatusOr<share::ProbeResults> results = origin->send(plan);
     if (!results.ok()) return results.status();
     for (size_t i = 0; i < results->size(); ++i) {
       paths[i % paths.size()].Add((*results)[i]);

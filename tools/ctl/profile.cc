@@ -4,7 +4,7 @@
 #include "ctl/commands.h"
 #include "ctl/profile_file.h"
 #include "ctl/report.h"
-#include "ctl/station.h"
+#include "ctl/selection.h"
 
 namespace mrc::ctl {
 namespace {
@@ -64,9 +64,9 @@ Row CcRow(const CongestionTuning& tuning) {
           {"settings", settings}};
 }
 
-absl::Status ShowProfiles(Arguments& arguments, const Station& station) {
+absl::Status ShowProfiles(Arguments& arguments, const Selection& selection) {
   const auto policy =
-      station.controller.folder().PolicyInForce(station.controller.host());
+      selection.controller.folder().PolicyInForce(selection.controller.host());
   if (!policy.ok()) return policy.status();
   Table formats{"format"};
   Table evs{"ev"};
@@ -101,24 +101,24 @@ absl::Status RemoveProfile(share::Policy& policy, const std::string& kind,
 
 absl::Status RunProfile(Arguments& arguments) {
   const std::vector<std::string> words = arguments.Rest();
-  const absl::StatusOr<Station> station = Station::Open(arguments);
-  if (!station.ok()) return station.status();
+  const absl::StatusOr<Selection> selection = Selection::Open(arguments);
+  if (!selection.ok()) return selection.status();
   const auto is = [&](const char* verb, size_t operands) {
     return words.size() == 1 + operands && words[0] == verb;
   };
   absl::Status status;
   if (is("apply", 1)) {
-    status = station->controller.Change([&](share::Policy& policy) {
-      return ApplyProfileFile(words[1], station->device(), policy);
+    status = selection->controller.Change([&](share::Policy& policy) {
+      return ApplyProfileFile(words[1], selection->device(), policy);
     });
   } else if (is("remove", 2)) {
-    status = station->controller.Change([&](share::Policy& policy) {
+    status = selection->controller.Change([&](share::Policy& policy) {
       return RemoveProfile(policy, words[1], words[2]);
     });
   } else if (!is("show", 0)) {
     status = WrongCall("expected `apply FILE`, `show` or `remove KIND ID`");
   }
-  return status.ok() ? ShowProfiles(arguments, *station) : status;
+  return status.ok() ? ShowProfiles(arguments, *selection) : status;
 }
 
 }  // namespace mrc::ctl

@@ -8,7 +8,7 @@
 #include "ctl/commands.h"
 #include "ctl/interrupt.h"
 #include "ctl/report.h"
-#include "ctl/station.h"
+#include "ctl/selection.h"
 
 namespace mrc::ctl {
 namespace {
@@ -138,8 +138,8 @@ absl::Status RunStat(Arguments& arguments) {
       arguments.Time("--interval", 1ms, 3600s);
   const bool watch = arguments.Flag("--watch") || interval;
   const std::optional<int64_t> pid = arguments.Number("--pid", 1, INT32_MAX);
-  const absl::StatusOr<Station> station = Station::Open(arguments);
-  if (!station.ok()) return station.status();
+  const absl::StatusOr<Selection> selection = Selection::Open(arguments);
+  if (!selection.ok()) return selection.status();
 
   if (watch) CatchInterrupts();
   RateMeter meter;
@@ -149,13 +149,13 @@ absl::Status RunStat(Arguments& arguments) {
     meter.StartSample();
     StatTables tables{with_paths};
     for (const ProcessStatus& process :
-         station->Processes(ProcessStatus::Detail::kQps)) {
+         selection->Processes(ProcessStatus::Detail::kQps)) {
       if (process.pid == pid.value_or(process.pid))
         tables.Add(process, watch ? &meter : nullptr);
     }
     if (pid && tables.processes.rows.empty()) {
       return Error(ESRCH, "process ", *pid, " does not have ",
-                   station->device().name, " open");
+                   selection->device().name, " open");
     }
     absl::Status status;
     if (watch && !arguments.json())

@@ -12,7 +12,7 @@ enum {
   kAfterIpv6 = ETH_HLEN + kIpv6Size,
   // What a trimmed frame keeps after its inner IP header: UDP, the BTH, and
   // room for a TSETH.
-  kStumpSize = 8 + 12 + 8,
+  kTrimmedSize = 8 + 12 + 8,
   kEcnBits = 3,
 };
 
@@ -105,7 +105,7 @@ static __always_inline __u32 Route(struct __sk_buff* frame,
 static __always_inline void Trim(struct __sk_buff* frame,
                                  struct Headers* headers,
                                  const struct Hop* hop) {
-  __u32 size = kAfterIpv6 + kStumpSize;
+  __u32 size = kAfterIpv6 + kTrimmedSize;
   __u8 inner = headers->next_header;
   struct Srh srh;
   if (LoadSrh(frame, headers, &srh)) {

@@ -40,7 +40,8 @@ static __always_inline bool IsTrimmable(const struct Hop* hop) {
 
 static __always_inline void Enqueue(__u32 slot, const struct SwitchFault* fault,
                                     struct Hop* hop) {
-  // Control packets and stumps have priority, and are too small to count.
+  // Control packets and trimmed packets have priority, and are too small to
+  // count.
   if (hop->trim || hop->dscp == hop->settings.control ||
       hop->dscp == hop->settings.trimmed) {
     return;

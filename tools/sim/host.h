@@ -70,7 +70,7 @@ class Host {
   EventQueue& events_;
   const IpAddress address_;
   uint32_t last_key_ = 0;
-  PortBoard port_board_;
+  PeerPorts peer_ports_;
   std::vector<std::unique_ptr<Core>> cores_;
 };
 

@@ -27,7 +27,7 @@ absl::Status ChangePolicy(
   const auto controller = ControllerOf(device);
   if (!controller.ok()) return controller.status();
   absl::Status status = (*controller)->Change(edit);
-  // A device without a seat is not told.
+  // A device without a slot is not told.
   return status.ok() && device.agent().borrowed() ? device.agent().Reload()
                                                   : status;
 }

@@ -181,7 +181,7 @@ std::vector<mrc_ctl_ev_state> StatesOf(const EvProfile& profile, uint64_t id,
                                        const Device& device,
                                        const share::Controller& controller) {
   std::set<size_t> bad;
-  for (const auto& [seat, member] :
+  for (const auto& [slot, member] :
        controller.Members(share::ProcessStatus::Detail::kPaths)) {
     if (!member.ok()) continue;
     for (const share::PeerStatus& peer : member->peers) {

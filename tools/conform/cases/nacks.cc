@@ -13,8 +13,8 @@ using wire::NackReason;
 using wire::Opcode;
 
 // All the headers of a WriteIMM, and this much of its payload.
-constexpr size_t kStumpPayload = 64;
-constexpr size_t kLongStump = 24 + kStumpPayload;
+constexpr size_t kTrimmedPayload = 64;
+constexpr size_t kLongTrimmed = 24 + kTrimmedPayload;
 
 void ExpectNothingRecorded(ScriptedRequester& peer) {
   const Packet& state = peer.Mark();
@@ -22,9 +22,10 @@ void ExpectNothingRecorded(ScriptedRequester& peer) {
   state.Expect("CC_STATE.ooo_count", 0, state.sack.ooo_count);
 }
 
-void SurvivesStumpsOfAnySize(Trial& trial) {
+void SurvivesTrimmedPacketsOfAnySize(Trial& trial) {
   ScriptedRequester peer(trial);
-  for (const size_t kept : {ScriptedRequester::kLeastStump, 22UL, kLongStump}) {
+  for (const size_t kept :
+       {ScriptedRequester::kLeastTrimmed, 22UL, kLongTrimmed}) {
     const Write write = peer.Single().WithAr();
     peer.SendTrimmed(write, trial.dscp().trimmed, kept);
     peer.Mark();
@@ -34,26 +35,26 @@ void SurvivesStumpsOfAnySize(Trial& trial) {
   }
 }
 
-void DoesNotCountAStumpAsArrived(Trial& trial) {
+void DoesNotCountATrimmedPacketAsArrived(Trial& trial) {
   ScriptedRequester peer(trial);
   for (const Write& write : peer.Singles(2)) {
-    peer.SendTrimmed(write.WithAr(), trial.dscp().trimmed, kLongStump);
+    peer.SendTrimmed(write.WithAr(), trial.dscp().trimmed, kLongTrimmed);
   }
   ExpectNothingRecorded(peer);
 }
 
-void GivesAStumpNoEffect(Trial& trial) {
+void GivesATrimmedPacketNoEffect(Trial& trial) {
   ScriptedRequester peer(trial);
   peer.RequireImmediates();
   peer.PostReceives(1);
   const Write write = peer.Single(1).WithAr();
-  peer.SendTrimmed(write, trial.dscp().trimmed, kLongStump);
+  peer.SendTrimmed(write, trial.dscp().trimmed, kLongTrimmed);
   peer.ExpectNone("ACK or NAK of a trimmed packet", HasOpcode(Opcode::kAck));
   peer.ExpectNoCompletion();
   peer.ExpectUntouched(write);
 }
 
-void NacksEachStump(Trial& trial) {
+void NacksEachTrimmed(Trial& trial) {
   ScriptedRequester peer(trial);
   const std::vector<Write> writes = peer.Singles(3);
   for (const Write& write : {writes[2], writes[0].Resent()}) {
@@ -83,8 +84,8 @@ void NacksALastHopTrim(Trial& trial) {
                           static_cast<int>(nack.nack.reason)));
 }
 
-// A stump in the data class is only a broken packet.
-void KnowsAStumpByItsCodePoint(Trial& trial) {
+// A trimmed packet in the data class is only a broken packet.
+void KnowsATrimmedPacketByItsCodePoint(Trial& trial) {
   ScriptedRequester peer(trial);
   const std::vector<Write> writes = peer.Singles(2);
   peer.SendTrimmed(writes[0], peer.DataEnvelope().dscp);
@@ -168,14 +169,14 @@ void RecordsOrNacksEachPsn(Trial& trial) {
 
 std::vector<Case> NackCases() {
   return {
-      {"6.2.3-c", SurvivesStumpsOfAnySize},
-      {"7.5.3-a", DoesNotCountAStumpAsArrived},
-      {"7.5.3-b", GivesAStumpNoEffect},
+      {"6.2.3-c", SurvivesTrimmedPacketsOfAnySize},
+      {"7.5.3-a", DoesNotCountATrimmedPacketAsArrived},
+      {"7.5.3-b", GivesATrimmedPacketNoEffect},
       {"7.5.3-c", RecordsOrNacksEachPsn},
       {"7.5.3-d", KeepsOrNacksAWholeWindow},
-      {"7.5.3-g", NacksEachStump},
+      {"7.5.3-g", NacksEachTrimmed},
       {"7.5.3-h", NamesATrim},
-      {"7.5.3-i", KnowsAStumpByItsCodePoint},
+      {"7.5.3-i", KnowsATrimmedPacketByItsCodePoint},
       {"7.5.3-j", NacksALastHopTrim},
       {"7.5.5.6-a", GivesTheLengthBeforeTrimming},
   };

@@ -129,8 +129,8 @@ absl::Status Follow(Arguments& arguments, const Settings& settings,
 absl::Status RunBurnin(Arguments& arguments) {
   const auto settings = burnin::Settings::Read(arguments);
   if (!settings.ok()) return settings.status();
-  const absl::StatusOr<Station> station = Station::Open(arguments);
-  if (!station.ok()) return station.status();
+  const absl::StatusOr<Selection> selection = Selection::Open(arguments);
+  if (!selection.ok()) return selection.status();
   const absl::StatusOr<perf::Library> library = perf::Library::Load({});
   if (!library.ok()) return library.status();
 
@@ -152,7 +152,7 @@ absl::Status RunBurnin(Arguments& arguments) {
   perf::Group group(burnin::HelloOf(
       *settings, self && self->is_child() ? 1 : settings->OwnRank()));
   const absl::Status meeting = burnin::Meet(*settings, self, group);
-  burnin::Participant participant(*station, *library, group);
+  burnin::Participant participant(*selection, *library, group);
   return group.is_hub()
              ? burnin::Lead(arguments, meeting, group, participant, record)
              : burnin::Follow(arguments, *settings, meeting, group,

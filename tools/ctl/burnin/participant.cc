@@ -53,7 +53,7 @@ absl::StatusOr<Host> ReadIntroduction(const std::string& text) {
 }  // namespace
 
 absl::StatusOr<Host> Participant::OpenDevice() {
-  const DeviceConfig& config = station_.device();
+  const DeviceConfig& config = selection_.device();
   perf::DeviceChoice choice;
   choice.name = config.name;
   auto device = perf::Device::Open(library_, choice, "");
@@ -64,16 +64,16 @@ absl::StatusOr<Host> Participant::OpenDevice() {
       .device = config.name,
       .link = NameOf(config.link),
       .address = address.ToString(),
-      .number = station_.plan().HostOf(address),
-      .planes = station_.plan().planes,
+      .number = selection_.plan().HostOf(address),
+      .planes = selection_.plan().planes,
       .engines = config.engines,
       .can_probe = config.transport.entropy == fabric::EntropyMode::kSrv6};
   if (!host.can_probe) return host;
-  auto vantage = OpenVantage(station_, config.link == LinkKind::kLocal
-                                           ? std::optional(host.number)
-                                           : std::nullopt);
-  if (!vantage.ok()) return vantage.status();
-  mapper_.emplace(*std::move(vantage));
+  auto origin = OpenProbeOrigin(selection_, config.link == LinkKind::kLocal
+                                                ? std::optional(host.number)
+                                                : std::nullopt);
+  if (!origin.ok()) return origin.status();
+  mapper_.emplace(*std::move(origin));
   return host;
 }
 

@@ -12,7 +12,7 @@
 #include "absl/status/statusor.h"
 #include "ctl/burnin/record.h"
 #include "ctl/map/mapper.h"
-#include "ctl/station.h"
+#include "ctl/selection.h"
 #include "peers/group.h"
 #include "rdma/device.h"
 #include "report/results.h"
@@ -22,9 +22,9 @@ namespace mrc::ctl::burnin {
 // After an error the run is over, and the caller must tell the group.
 class Participant {
  public:
-  Participant(const Station& station, const perf::Library& library,
+  Participant(const Selection& selection, const perf::Library& library,
               perf::Group& group)
-      : station_(station), library_(library), group_(group) {}
+      : selection_(selection), library_(library), group_(group) {}
 
   // At rank 0. Open comes first.
   absl::StatusOr<std::vector<Host>> Open();
@@ -42,7 +42,7 @@ class Participant {
   absl::StatusOr<Survey> ProbeOwnLinks(int rounds);
   absl::Status Obey(const std::string& order);
 
-  const Station& station_;
+  const Selection& selection_;
   const perf::Library& library_;
   perf::Group& group_;
   // Open for the whole run, since on the local link it is the host.

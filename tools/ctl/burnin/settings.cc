@@ -19,7 +19,7 @@ namespace {
 
 std::optional<double> ReadRunSeconds(const std::string& text) {
   const Duration time = fabric::ParseSeconds(text).value_or(0s);
-  if (time < 1s || time > 30 * 24h) return std::nullopt;
+  if (time < 1s || time > std::chrono::days(30)) return std::nullopt;
   return time / 1.0s;
 }
 

@@ -63,9 +63,9 @@ absl::Status PrintMap(Arguments& arguments, const Survey& survey,
   return status;
 }
 
-absl::Status PrintHistory(Arguments& arguments, const Station& station) {
+absl::Status PrintHistory(Arguments& arguments, const Selection& selection) {
   const absl::StatusOr<History> history =
-      History::Load(station.controller.folder());
+      History::Load(selection.controller.folder());
   if (!history.ok()) return history.status();
   Table faults{"faults", {}, "No fault has been seen."};
   for (const auto& [target, fault] : history->faults) {
@@ -123,15 +123,15 @@ absl::StatusOr<Survey> TakeSurvey(std::vector<Mapper>& mappers,
 }
 
 // Makes map's denials those of `findings`, and leaves an operator's alone.
-absl::Status DenyFound(const Station& station,
+absl::Status DenyFound(const Selection& selection,
                        const std::vector<Finding>& findings) {
-  return station.controller.Change([&](share::Policy& policy) {
+  return selection.controller.Change([&](share::Policy& policy) {
     std::erase_if(policy.denials,
                   [](const share::Denial& denial) { return denial.by_map; });
     for (const Finding& finding : findings) {
-      const auto target = ParseTarget(finding.target, station.plan());
+      const auto target = ParseTarget(finding.target, selection.plan());
       const absl::Status status =
-          target.ok() ? AddDenial(policy, {*target, {}, true}, station)
+          target.ok() ? AddDenial(policy, {*target, {}, true}, selection)
                       : target.status();
       if (!status.ok())
         absl::FPrintF(stderr, "mrc_ctl: not denying %s: %s\n", finding.target,
@@ -147,7 +147,7 @@ bool SameFaults(const std::vector<Finding>& a, const std::vector<Finding>& b) {
   });
 }
 
-absl::Status KeepMapping(Arguments& arguments, const Station& station,
+absl::Status KeepMapping(Arguments& arguments, const Selection& selection,
                          const MapOptions& options,
                          std::vector<Mapper>& mappers, const Survey& others) {
   std::deque<Survey> recent;
@@ -162,9 +162,9 @@ absl::Status KeepMapping(Arguments& arguments, const Station& station,
     const std::vector<Finding> findings = Diagnose(judged);
 
     absl::Status status =
-        History::Add(station.controller.folder(), *survey, findings);
+        History::Add(selection.controller.folder(), *survey, findings);
     if (!shown || !SameFaults(*shown, findings)) {
-      if (options.deny) status.Update(DenyFound(station, findings));
+      if (options.deny) status.Update(DenyFound(selection, findings));
       if (options.watch && !arguments.json())
         status.Update(
             PrintText((shown ? "\n" : "") + TimeText(UnixTimeNow()) + "\n"));
@@ -193,23 +193,23 @@ absl::Status RunMap(Arguments& arguments) {
         "or --merge");
   }
   const std::vector<int>& hosts = arguments.hosts();
-  const auto station =
-      Station::Open(arguments.device(),
-                    hosts.empty() ? std::nullopt : std::optional(hosts[0]));
-  if (!station.ok()) return station.status();
+  const auto selection =
+      Selection::Open(arguments.device(),
+                      hosts.empty() ? std::nullopt : std::optional(hosts[0]));
+  if (!selection.ok()) return selection.status();
   if (options.deny && hosts.size() > 1)
     return WrongCall("--deny takes one --host");
-  if (options.history) return PrintHistory(arguments, *station);
+  if (options.history) return PrintHistory(arguments, *selection);
   if (options.forget) {
-    const absl::Status status = History::Clear(station->controller.folder());
+    const absl::Status status = History::Clear(selection->controller.folder());
     return status.ok() ? Print(arguments, {}) : status;
   }
   const absl::StatusOr<Survey> others = ReadMaps(options.merge);
   if (!others.ok()) return others.status();
   // A machine outside the fabric has the emulated one, whose healthy links
   // would clear the real ones.
-  if (!options.merge.empty() && station->device().link == LinkKind::kLocal &&
-      hosts.empty() && !station->environment.host) {
+  if (!options.merge.empty() && selection->device().link == LinkKind::kLocal &&
+      hosts.empty() && !selection->environment.host) {
     if (options.watch || options.deny)
       return WrongCall(
           "on the local link, --merge needs --host to watch or deny");
@@ -219,12 +219,12 @@ absl::Status RunMap(Arguments& arguments) {
   CatchInterrupts();
   std::vector<Mapper> mappers;
   for (size_t i = 0; i < std::max<size_t>(hosts.size(), 1); ++i) {
-    auto vantage = OpenVantage(
-        *station, hosts.empty() ? std::nullopt : std::optional(hosts[i]));
-    if (!vantage.ok()) return vantage.status();
-    mappers.emplace_back(*std::move(vantage), options.period);
+    auto origin = OpenProbeOrigin(
+        *selection, hosts.empty() ? std::nullopt : std::optional(hosts[i]));
+    if (!origin.ok()) return origin.status();
+    mappers.emplace_back(*std::move(origin), options.period);
   }
-  return KeepMapping(arguments, *station, options, mappers, *others);
+  return KeepMapping(arguments, *selection, options, mappers, *others);
 }
 
 }  // namespace mrc::ctl

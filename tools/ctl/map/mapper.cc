@@ -55,11 +55,11 @@ void CountRound(const ProbeResult& small, const ProbeResult& full,
 
 }  // namespace
 
-Mapper::Mapper(Vantage vantage, Duration period)
-    : vantage_(std::move(vantage)),
+Mapper::Mapper(ProbeOrigin origin, Duration period)
+    : origin_(std::move(origin)),
       plan_{.period = period, .timeout = kLoopTimeout} {
-  const fabric::AddressPlan& fabric = vantage_.settings.plan;
-  const int host = vantage_.host();
+  const fabric::AddressPlan& fabric = origin_.settings.plan;
+  const int host = origin_.host();
   for (int t1 = Loop::kNoT1; t1 < fabric.t1_per_plane; ++t1) {
     for (int plane = 0; plane < fabric.planes; ++plane) {
       const Loop loop{host, plane, t1, fabric.T0Of(host)};
@@ -76,13 +76,13 @@ share::Probe Mapper::ProbeOf(const Loop& loop, int port, LoopKind kind) const {
       PlaneId(loop.plane), loop.host, loop.t0, loop.t1, loop.t0, loop.host};
   return {.kind = kind,
           .mode = fabric::EntropyMode::kSrv6,
-          .dscp = vantage_.settings.dscp.no_trim,
+          .dscp = origin_.settings.dscp.no_trim,
           .ev = {PlaneId(port), kLabel, kLabel,
-                 vantage_.settings.plan.Usids(route)}};
+                 origin_.settings.plan.Usids(route)}};
 }
 
 absl::StatusOr<Survey> Mapper::Probe(int rounds) {
-  if (vantage_.settings.entropy != fabric::EntropyMode::kSrv6) {
+  if (origin_.settings.entropy != fabric::EntropyMode::kSrv6) {
     return Error(EOPNOTSUPP,
                  "only SRv6 can route a packet back to its sender, and this "
                  "device does not use it; "
@@ -91,7 +91,7 @@ absl::StatusOr<Survey> Mapper::Probe(int rounds) {
   std::vector<LoopCounts> counts(tracks_.size());
   for (; rounds > 0; rounds -= kRoundsAtOnce) {
     plan_.rounds = std::min(rounds, kRoundsAtOnce);
-    const absl::StatusOr<share::ProbeResults> results = vantage_.send(plan_);
+    const absl::StatusOr<share::ProbeResults> results = origin_.send(plan_);
     if (!results.ok()) return results.status();
     for (size_t i = 0; i < results->size(); i += 2) {
       const size_t track = i / 2 % tracks_.size();
@@ -117,14 +117,14 @@ absl::Status Mapper::FindCrossedPorts(Survey& survey) const {
   for (auto& [loop, counts] : survey) {
     if (loop.t1 != Loop::kNoT1 || !counts.down || counts.no_carrier) continue;
     for (Loop other{loop.host, 0, loop.t1, loop.t0};
-         other.plane < vantage_.settings.plan.planes; ++other.plane) {
+         other.plane < origin_.settings.plan.planes; ++other.plane) {
       if (other.plane == loop.plane) continue;
       plan.probes.push_back(ProbeOf(other, loop.plane, LoopKind::kSmallLoop));
       guesses.emplace_back(&counts, other.plane);
     }
   }
   if (guesses.empty()) return absl::OkStatus();
-  const absl::StatusOr<share::ProbeResults> results = vantage_.send(plan);
+  const absl::StatusOr<share::ProbeResults> results = origin_.send(plan);
   for (size_t i = 0; results.ok() && i < results->size(); ++i) {
     const auto [counts, plane] = guesses[i % guesses.size()];
     if (CameBack((*results)[i])) counts->leads_to_plane = plane;

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "ctl/map/survey.h"
-#include "ctl/vantage.h"
+#include "ctl/probe_origin.h"
 
 namespace mrc::ctl {
 
@@ -16,7 +16,7 @@ class Mapper {
   // Fewer cannot tell the kinds of fault apart.
   static constexpr int kLeastRounds = 32;
 
-  explicit Mapper(Vantage vantage, Duration period = kDefaultPeriod);
+  explicit Mapper(ProbeOrigin origin, Duration period = kDefaultPeriod);
 
   // The counts of these rounds alone, each of which probes every loop. Up to
   // three lost ones at the end are left for the next call, since they may begin
@@ -34,7 +34,7 @@ class Mapper {
                        share::Probe::Kind kind) const;
   absl::Status FindCrossedPorts(Survey& survey) const;
 
-  Vantage vantage_;
+  ProbeOrigin origin_;
   share::ProbePlan plan_;  // Two probes for each track.
   std::vector<Track> tracks_;
 };

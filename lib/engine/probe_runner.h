@@ -1,8 +1,8 @@
 // Sends a controller's probes, and matches what comes back: endpoint
 // operations, and packets that are source-routed back to this engine.
 
-#ifndef MRC_ENGINE_PROBE_DESK_H_
-#define MRC_ENGINE_PROBE_DESK_H_
+#ifndef MRC_ENGINE_PROBE_RUNNER_H_
+#define MRC_ENGINE_PROBE_RUNNER_H_
 
 #include <cstdint>
 #include <functional>
@@ -15,14 +15,14 @@
 
 namespace mrc {
 
-class ProbeDesk {
+class ProbeRunner {
  public:
   // Runs within a turn of the engine.
   using Done = std::function<void(share::ProbeResults)>;
 
   // Loops are addressed to `loop_qpn`, which no QP has.
-  ProbeDesk(TransportContext& context, const Clock& clock, Qpn loop_qpn,
-            uint32_t first_id)
+  ProbeRunner(TransportContext& context, const Clock& clock, Qpn loop_qpn,
+              uint32_t first_id)
       : context_(context),
         clock_(clock),
         loop_qpn_(loop_qpn),
@@ -71,4 +71,4 @@ class ProbeDesk {
 
 }  // namespace mrc
 
-#endif  // MRC_ENGINE_PROBE_DESK_H_
+#endif  // MRC_ENGINE_PROBE_RUNNER_H_

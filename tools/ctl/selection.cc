@@ -1,4 +1,4 @@
-#include "ctl/station.h"
+#include "ctl/selection.h"
 
 #include <utility>
 
@@ -14,40 +14,41 @@ namespace mrc::ctl {
 
 namespace {
 
-absl::StatusOr<std::vector<Station>> OpenStations(
+absl::StatusOr<std::vector<Selection>> OpenSelections(
     const std::optional<std::string>& device) {
   absl::StatusOr<Environment> environment = ReadEnvironment();
   if (!environment.ok()) return environment.status();
   if (device) environment->device = *device;
   const auto configs = LoadDevices(*environment);
   if (!configs.ok()) return configs.status();
-  std::vector<Station> stations;
+  std::vector<Selection> selections;
   for (const DeviceConfig& config : *configs) {
     auto controller = share::Controller::Open(config, environment->runtime_dir);
     if (!controller.ok()) return controller.status();
-    stations.push_back({*environment, *std::move(controller)});
+    selections.push_back({*environment, *std::move(controller)});
   }
-  return stations;
+  return selections;
 }
 
 }  // namespace
 
-absl::StatusOr<std::vector<Station>> Station::OpenAll(Arguments& arguments) {
+absl::StatusOr<std::vector<Selection>> Selection::OpenAll(
+    Arguments& arguments) {
   if (absl::Status status = arguments.Finish(); !status.ok()) return status;
-  if (arguments.hosts().empty()) return OpenStations(arguments.device());
-  absl::StatusOr<Station> one = Open(arguments);
+  if (arguments.hosts().empty()) return OpenSelections(arguments.device());
+  absl::StatusOr<Selection> one = Open(arguments);
   if (!one.ok()) return one.status();
-  std::vector<Station> stations;
-  stations.push_back(*std::move(one));
-  return stations;
+  std::vector<Selection> selections;
+  selections.push_back(*std::move(one));
+  return selections;
 }
 
-absl::StatusOr<Station> Station::Open(const std::optional<std::string>& device,
-                                      std::optional<int> host) {
-  auto all = OpenStations(device);
+absl::StatusOr<Selection> Selection::Open(
+    const std::optional<std::string>& device, std::optional<int> host) {
+  auto all = OpenSelections(device);
   if (!all.ok()) return all.status();
   if (all->empty()) return Error(ENODEV, "MRC_CONFIG lists no device");
-  Station& first = all->front();
+  Selection& first = all->front();
   if (!host) return std::move(first);
   if (first.device().link != LinkKind::kLocal) {
     return WrongCall(
@@ -56,10 +57,10 @@ absl::StatusOr<Station> Station::Open(const std::optional<std::string>& device,
   auto controller = share::Controller::Open(
       first.device(), first.environment.runtime_dir, host);
   if (!controller.ok()) return controller.status();
-  return Station{first.environment, *std::move(controller)};
+  return Selection{first.environment, *std::move(controller)};
 }
 
-absl::StatusOr<Station> Station::Open(Arguments& arguments) {
+absl::StatusOr<Selection> Selection::Open(Arguments& arguments) {
   if (absl::Status status = arguments.Finish(); !status.ok()) return status;
   if (arguments.hosts().size() > 1)
     return WrongCall("only map takes several hosts");
@@ -68,10 +69,10 @@ absl::StatusOr<Station> Station::Open(Arguments& arguments) {
                                       : std::optional(arguments.hosts()[0]));
 }
 
-std::vector<share::ProcessStatus> Station::Processes(
+std::vector<share::ProcessStatus> Selection::Processes(
     share::ProcessStatus::Detail detail) const {
   std::vector<share::ProcessStatus> processes;
-  for (auto& [seat, member] : controller.AllMembers(detail)) {
+  for (auto& [slot, member] : controller.AllMembers(detail)) {
     if (member.ok()) {
       processes.push_back(*std::move(member));
     } else {

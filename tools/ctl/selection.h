@@ -1,7 +1,7 @@
 // The device that a command is about.
 
-#ifndef MRC_CTL_STATION_H_
-#define MRC_CTL_STATION_H_
+#ifndef MRC_CTL_SELECTION_H_
+#define MRC_CTL_SELECTION_H_
 
 #include <optional>
 #include <string>
@@ -12,14 +12,14 @@
 
 namespace mrc::ctl {
 
-struct Station {
+struct Selection {
   // Finishes `arguments`, so call it after the other reads.
-  static absl::StatusOr<Station> Open(Arguments& arguments);
+  static absl::StatusOr<Selection> Open(Arguments& arguments);
   // The first device unless one is named.
-  static absl::StatusOr<Station> Open(const std::optional<std::string>& device,
-                                      std::optional<int> host);
+  static absl::StatusOr<Selection> Open(
+      const std::optional<std::string>& device, std::optional<int> host);
   // Every device unless one is named.
-  static absl::StatusOr<std::vector<Station>> OpenAll(Arguments& arguments);
+  static absl::StatusOr<std::vector<Selection>> OpenAll(Arguments& arguments);
 
   const DeviceConfig& device() const { return controller.device(); }
   const fabric::AddressPlan& plan() const { return device().transport.plan; }
@@ -42,4 +42,4 @@ absl::StatusOr<IpAddress> ParsePeer(const std::string& text,
 
 }  // namespace mrc::ctl
 
-#endif  // MRC_CTL_STATION_H_
+#endif  // MRC_CTL_SELECTION_H_

@@ -1,4 +1,4 @@
-#include "engine/probe_desk.h"
+#include "engine/probe_runner.h"
 
 #include <algorithm>
 #include <cstring>
@@ -28,7 +28,7 @@ wire::EndpointOp OpOf(const share::Probe& probe) {
 
 }  // namespace
 
-void ProbeDesk::Start(share::ProbePlan plan, Done done) {
+void ProbeRunner::Start(share::ProbePlan plan, Done done) {
   const size_t count = plan.probes.size() * plan.rounds;
   Run& run =
       runs_.emplace_back(Run{std::move(plan), std::move(done), next_id_});
@@ -38,11 +38,11 @@ void ProbeDesk::Start(share::ProbePlan plan, Done done) {
   next_event_ = kLongAgo;
 }
 
-void ProbeDesk::Abort() {
+void ProbeRunner::Abort() {
   for (Run& run : std::exchange(runs_, {})) run.done(std::move(run.results));
 }
 
-void ProbeDesk::OnTimer(PlaneSet carrier) {
+void ProbeRunner::OnTimer(PlaneSet carrier) {
   next_event_ = kNever;
   for (auto run = runs_.begin(); run != runs_.end();) {
     if (context_.now >= run->due && Advance(*run, carrier)) {
@@ -54,7 +54,7 @@ void ProbeDesk::OnTimer(PlaneSet carrier) {
   }
 }
 
-bool ProbeDesk::Advance(Run& run, PlaneSet carrier) {
+bool ProbeRunner::Advance(Run& run, PlaneSet carrier) {
   const Instant now = clock_.Now();
   if (run.issued == run.results.size()) {
     // The answers may be waiting in the link.
@@ -91,7 +91,7 @@ bool ProbeDesk::Advance(Run& run, PlaneSet carrier) {
   return all_sent && run.awaited == 0;
 }
 
-void ProbeDesk::Send(const share::Probe& probe, uint32_t id) {
+void ProbeRunner::Send(const share::Probe& probe, uint32_t id) {
   const uint32_t size = probe.kind == ProbeKind::kFullLoop
                             ? context_.congestion.mtu
                         : probe.is_loop() ? kTagSize
@@ -126,8 +126,8 @@ void ProbeDesk::Send(const share::Probe& probe, uint32_t id) {
   frame.payload = payload;
 }
 
-bool ProbeDesk::Claim(const wire::RxFrame& frame, const wire::Packet& packet,
-                      bool intact) {
+bool ProbeRunner::Claim(const wire::RxFrame& frame, const wire::Packet& packet,
+                        bool intact) {
   const uint32_t psn = packet.bth.psn.value();
   const bool loop =
       packet.bth.dest_qpn == loop_qpn_ && packet.source == context_.address;
@@ -157,7 +157,7 @@ bool ProbeDesk::Claim(const wire::RxFrame& frame, const wire::Packet& packet,
   return loop;
 }
 
-void ProbeDesk::Record(Run& run, size_t index, PlaneId port, bool intact) {
+void ProbeRunner::Record(Run& run, size_t index, PlaneId port, bool intact) {
   run.results[index] = {intact ? Outcome::kAnswered : Outcome::kCorrupt, port,
                         run.arrivals++, clock_.Now() - run.sent_at[index]};
   if (--run.awaited == 0 && run.issued == run.results.size()) {

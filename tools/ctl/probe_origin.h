@@ -1,16 +1,16 @@
 // A host from which probes can be sent.
 
-#ifndef MRC_CTL_VANTAGE_H_
-#define MRC_CTL_VANTAGE_H_
+#ifndef MRC_CTL_PROBE_ORIGIN_H_
+#define MRC_CTL_PROBE_ORIGIN_H_
 
 #include <functional>
 #include <optional>
 
-#include "ctl/station.h"
+#include "ctl/selection.h"
 
 namespace mrc::ctl {
 
-struct Vantage {
+struct ProbeOrigin {
   int host() const { return settings.plan.HostOf(address); }
 
   TransportSettings settings;
@@ -21,10 +21,10 @@ struct Vantage {
 };
 
 // Opens the device, or goes through a process that has it where only that one
-// can send. `host` is for the local link, in place of the station's.
-absl::StatusOr<Vantage> OpenVantage(const Station& station,
-                                    std::optional<int> host = std::nullopt);
+// can send. `host` is for the local link, in place of the selection's.
+absl::StatusOr<ProbeOrigin> OpenProbeOrigin(
+    const Selection& selection, std::optional<int> host = std::nullopt);
 
 }  // namespace mrc::ctl
 
-#endif  // MRC_CTL_VANTAGE_H_
+#endif  // MRC_CTL_PROBE_ORIGIN_H_

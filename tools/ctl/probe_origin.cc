@@ -1,4 +1,4 @@
-#include "ctl/vantage.h"
+#include "ctl/probe_origin.h"
 
 #include <memory>
 #include <utility>
@@ -8,13 +8,13 @@
 
 namespace mrc::ctl {
 
-absl::StatusOr<Vantage> OpenVantage(const Station& station,
-                                    std::optional<int> host) {
-  if (absl::Status status = station.controller.CheckPrivilege(); !status.ok())
+absl::StatusOr<ProbeOrigin> OpenProbeOrigin(const Selection& selection,
+                                            std::optional<int> host) {
+  if (absl::Status status = selection.controller.CheckPrivilege(); !status.ok())
     return status;
-  DeviceConfig config = station.device();
-  Environment environment = station.environment;
-  if (!host) host = station.controller.host();
+  DeviceConfig config = selection.device();
+  Environment environment = selection.environment;
+  if (!host) host = selection.controller.host();
   if (host) environment.host = host;
 
   const bool local = config.link == LinkKind::kLocal;
@@ -26,17 +26,17 @@ absl::StatusOr<Vantage> OpenVantage(const Station& station,
     const auto controller =
         std::make_shared<share::Controller>(*std::move(opened));
     constexpr auto kDetail = share::ProcessStatus::Detail::kDevice;
-    for (const auto& [seat, member] : local ? controller->Members(kDetail)
+    for (const auto& [slot, member] : local ? controller->Members(kDetail)
                                             : controller->AllMembers(kDetail)) {
       if (!member.ok())
         return Error(EIO,
-                     local ? absl::StrCat("host ", seat, " is a process")
+                     local ? absl::StrCat("host ", slot, " is a process")
                            : "a process owns the ports",
                      ", but ", member.status().message());
-      return Vantage{config.transport, member->address,
-                     [controller](const share::ProbePlan& plan) {
-                       return controller->Probe(plan);
-                     }};
+      return ProbeOrigin{config.transport, member->address,
+                         [controller](const share::ProbePlan& plan) {
+                           return controller->Probe(plan);
+                         }};
     }
   }
   // The two ends of a memif pair must have as many engines.
@@ -44,10 +44,10 @@ absl::StatusOr<Vantage> OpenVantage(const Station& station,
   auto opened = Device::Open(config, environment);
   if (!opened.ok()) return opened.status();
   const std::shared_ptr<Device> device = *std::move(opened);
-  return Vantage{config.transport, device->info().address,
-                 [device](const share::ProbePlan& plan) {
-                   return device->agent().Probe(plan);
-                 }};
+  return ProbeOrigin{config.transport, device->info().address,
+                     [device](const share::ProbePlan& plan) {
+                       return device->agent().Probe(plan);
+                     }};
 }
 
 }  // namespace mrc::ctl

@@ -1,8 +1,8 @@
 // What connected peers have said of their ports. Port status updates reach one
 // engine, and the others read them here. Thread-safe.
 
-#ifndef MRC_ENGINE_PORT_BOARD_H_
-#define MRC_ENGINE_PORT_BOARD_H_
+#ifndef MRC_ENGINE_PEER_PORTS_H_
+#define MRC_ENGINE_PEER_PORTS_H_
 
 #include <atomic>
 #include <cstdint>
@@ -16,7 +16,7 @@
 
 namespace mrc {
 
-class PortBoard {
+class PeerPorts {
  public:
   // A report that is not repeated lapses, since its correction may be lost.
   static constexpr Duration kLifetime = 1s;
@@ -76,4 +76,4 @@ class PortBoard {
 
 }  // namespace mrc
 
-#endif  // MRC_ENGINE_PORT_BOARD_H_
+#endif  // MRC_ENGINE_PEER_PORTS_H_
