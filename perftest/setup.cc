@@ -111,6 +111,9 @@ absl::Status ConnectStandbys(const Session& session, Connection& connection,
   }
   const auto hand = SwapCards(group, std::move(own));
   if (!hand.ok()) return hand.status();
+  std::erase_if(connection.standbys, [&](const auto& standby) {
+    return std::ranges::count(hand->cards, standby.first, &Card::from) == 0;
+  });
   for (const Card& card : hand->cards) {
     const auto standby = connection.standbys.find(card.from);
     if (standby != connection.standbys.end() &&
