@@ -29,7 +29,7 @@ uint8_t* MapRange(void* at = nullptr, int flags = 0, int file = -1,
   void* pages = mmap(
       at, size, PROT_READ | PROT_WRITE,
       flags | (file < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED), file, 0);
-  Require(pages != MAP_FAILED);
+  Require(pages != MAP_FAILED && (at == nullptr || pages == at));
   return static_cast<uint8_t*>(pages);
 }
 
@@ -51,9 +51,6 @@ bool CanWatchUnmaps() {
   if (fd >= 0) close(static_cast<int>(fd));
   return fd >= 0;
 }
-
-// Addresses that nothing else in the process takes while they are unmapped.
-void* FarAway() { return reinterpret_cast<void*>(uintptr_t{0x4E00} << 24); }
 
 // Each way of losing memory, for writes of each size.
 class LostMemory
@@ -318,7 +315,7 @@ TEST_F(LesserKernel, WithoutQueriesOfMappingsRegistrationChecksTheSame) {
     Forbid(SYS_ioctl, ENOTTY, kProcmapQuery);
     const Host host;
     for (const size_t size : {kRange, 100 * kRange}) {
-      const Pages pages(size);
+      const Pages pages(size, FarAway());
       const auto register_all = [&](int access) {
         return ibv_reg_mr(host.pd.get(), pages.data(), size, access);
       };

@@ -227,6 +227,9 @@ TEST_F(ForkTest, AChildCanCleanUpButNotUseWhatItInherits) {
 }
 
 TEST_F(ForkTest, AChildForkedDuringTrafficOpensTheDeviceAsANewHost) {
+#if defined(__SANITIZE_ADDRESS__)
+  GTEST_SKIP() << "ASan's malloc stays locked in a child if a thread was in it";
+#endif
   for (int i = 0; i < 32; ++i) a_.PostWrite(Endpoint::kSize);
   Child target(BePassiveTarget);
   Endpoint end(host_a_);

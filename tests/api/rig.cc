@@ -151,8 +151,16 @@ uint64_t Host::Counter(const std::string& name, mrc_qp* qp) const {
   throw std::runtime_error("there is no counter called " + name);
 }
 
-Pages::Pages(size_t size) {
-  void* memory = mmap(nullptr, size, PROT_READ | PROT_WRITE,
+void* FarAway() {
+#if defined(__SANITIZE_ADDRESS__)
+  return reinterpret_cast<void*>(uintptr_t{0x2000} << 32);  // Past its shadow.
+#else
+  return reinterpret_cast<void*>(uintptr_t{0x4E00} << 24);
+#endif
+}
+
+Pages::Pages(size_t size, void* at) {
+  void* memory = mmap(at, size, PROT_READ | PROT_WRITE,
                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   Require(memory != MAP_FAILED);
   bytes_ = {static_cast<uint8_t*>(memory), size};

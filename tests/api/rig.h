@@ -82,10 +82,13 @@ struct Host {
 inline constexpr int kWritable =
     IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE;
 
+// Addresses that nothing else in the process takes while they are unmapped.
+void* FarAway();
+
 // Zeroed memory in a mapping of its own.
 class Pages {
  public:
-  explicit Pages(size_t size);
+  explicit Pages(size_t size, void* at = nullptr);
   Pages(const Pages&) = delete;
   Pages& operator=(const Pages&) = delete;
   ~Pages();

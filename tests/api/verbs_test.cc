@@ -194,7 +194,7 @@ class RegionTest : public ApiTest {
 
   const size_t page_ = getpagesize();
   Host host_;
-  Pages memory_{3 * page_};
+  Pages memory_{3 * page_, FarAway()};
   uint8_t* const middle_ = memory_.data() + page_;
 };
 
