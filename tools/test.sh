@@ -44,6 +44,8 @@ for argument in "$@"; do
       GTEST_FILTER+=':*.AControllerKilled*'
       # Its shadow multiplies the memory that these take.
       GTEST_FILTER+=':*.TheLargestSend*:LimitsTest.Qps*'
+      # It cannot follow a jump out of its own calls, or their use in a handler.
+      GTEST_FILTER+=':*LostMemory*:*InASignalsHandler'
       # It cannot see how DPDK's own rings and threads synchronise.
       GTEST_FILTER+=':*Dpdk*:*Memif*'
       export TSAN_OPTIONS=halt_on_error=1:die_after_fork=0
