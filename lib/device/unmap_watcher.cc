@@ -222,6 +222,8 @@ void UnmapWatcher::AwaitEarlierEvents() const {
          errno == EAGAIN) {
     std::this_thread::yield();
   }
+  // An event that has been read is applied before this mutex is released.
+  const std::lock_guard applied(audience.load()->mutex);
 }
 
 void UnmapWatcher::ReadEvents() {

@@ -199,13 +199,31 @@ TEST_F(Unmapping, PartOfARegionLeavesTheRestAndANewRegionThereWorking) {
 
 TEST_F(Unmapping, IsSeenAfterAnOverlappingRegionHasGone) {
   if (!CanWatchUnmaps()) GTEST_SKIP() << "needs userfaultfd";
-  Own(ibv_reg_mr(host_b_.pd.get(), b_.memory.data(), 8192, kWritable));
-  syscall(SYS_munmap, b_.memory.data(), 4096);
-  MapRange(b_.memory.data(), MAP_FIXED_NOREPLACE, -1, 4096);
+  const Pages pages(kRange, FarAway());
+  const auto region =
+      Own(ibv_reg_mr(host_b_.pd.get(), pages.data(), kRange, kWritable));
+  Own(ibv_reg_mr(host_b_.pd.get(), pages.data(), 8192, kWritable));
+  syscall(SYS_munmap, pages.data(), 4096);
+  MapRange(pages.data(), MAP_FIXED_NOREPLACE, -1, 4096);
   a_.memory.Fill(1);
+  a_.peer.rkey = region->rkey;
+  a_.peer.memory = pages.address();
   a_.PostWrite(8);
   EXPECT_EQ(AwaitCompletion(a_.cq).status, IBV_WC_REM_ACCESS_ERR);
-  EXPECT_TRUE(AllZero(b_.memory.data()));
+  EXPECT_TRUE(AllZero(pages.data()));
+}
+
+TEST_F(Unmapping, SparesARegionThatIsRegisteredThereAtOnce) {
+  const Pages pages(kRange, FarAway());
+  a_.peer.memory = pages.address();
+  Owned<ibv_mr> region;
+  for (int i = 0; i < 2000; ++i) {
+    MapRange(pages.data(), MAP_FIXED);
+    region = Own(ibv_reg_mr(host_b_.pd.get(), pages.data(), kRange, kWritable));
+    a_.peer.rkey = region->rkey;
+    a_.PostWrite(8);
+    ASSERT_EQ(AwaitCompletion(a_.cq).status, IBV_WC_SUCCESS);
+  }
 }
 
 TEST_F(Unmapping, WatchingPartOfAMappingDoesNotKeepItFromGrowing) {
@@ -298,7 +316,12 @@ TEST_F(LesserKernel, WithoutUserfaultfdARemappedTargetIsStillAnError) {
     const Host host_a("mrc0"), host_b("mrc1");
     Endpoint a(host_a), b(host_b);
     Connect(a, b);
-    uint8_t* const page = b.memory.data() + 4096;
+    const Pages pages(kRange, FarAway());
+    const auto region =
+        Own(ibv_reg_mr(host_b.pd.get(), pages.data(), kRange, kWritable));
+    a.peer.rkey = region->rkey;
+    a.peer.memory = pages.address();
+    uint8_t* const page = pages.data() + 4096;
     munmap(page, 4096);
     MapRange(page, MAP_FIXED_NOREPLACE, -1, 4096);
     a.memory.Fill(1);
