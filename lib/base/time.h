@@ -3,6 +3,7 @@
 #ifndef MRC_BASE_TIME_H_
 #define MRC_BASE_TIME_H_
 
+#include <cassert>
 #include <chrono>
 #include <compare>
 #include <cstdint>
@@ -42,8 +43,8 @@ class Rate {
   constexpr double BytesIn(Duration time) const {
     return bytes_per_ns_ * static_cast<double>(time.count());
   }
-  // Requires a rate above zero.
   constexpr Duration TimeFor(uint64_t bytes) const {
+    assert(bytes_per_ns_ > 0);
     return Duration(
         static_cast<int64_t>(static_cast<double>(bytes) / bytes_per_ns_));
   }

@@ -7,8 +7,6 @@
 #include "transport/settings.h"
 
 namespace mrc {
-
-// Requires `plan.planes` to be set.
 void ReadFabric(ConfigTable table, int max_t1_per_plane,
                 fabric::AddressPlan& plan);
 void ReadDscp(ConfigTable table, wire::DscpMap& dscp);

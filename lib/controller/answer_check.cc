@@ -4,7 +4,7 @@
 
 #include "absl/strings/ascii.h"
 
-namespace mrc::share {
+namespace mrc::control {
 namespace {
 
 bool AreSound(const std::vector<PathReport>& reports, size_t planes) {
@@ -50,4 +50,4 @@ bool IsSound(const PathEvent& event) {
   return event.plane.index() < kMaxPlanes && event.state <= PathState::kDenied;
 }
 
-}  // namespace mrc::share
+}  // namespace mrc::control

@@ -7,12 +7,12 @@
 #include "policy/messages.h"
 #include "policy/path_event.h"
 
-namespace mrc::share {
+namespace mrc::control {
 
 bool IsSound(const ProcessStatus& status);
 bool IsSound(const ProbeResults& results, const ProbePlan& plan);
 bool IsSound(const PathEvent& event);
 
-}  // namespace mrc::share
+}  // namespace mrc::control
 
 #endif  // MRC_CONTROLLER_ANSWER_CHECK_H_

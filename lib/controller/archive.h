@@ -14,7 +14,7 @@
 
 #include "absl/strings/string_view.h"
 
-namespace mrc::share {
+namespace mrc::control {
 
 // Rises whenever anything that is packed, or the log of events, changes its
 // layout.
@@ -103,6 +103,6 @@ std::optional<T> Unpack(absl::string_view bytes) {
   return value;
 }
 
-}  // namespace mrc::share
+}  // namespace mrc::control
 
 #endif  // MRC_CONTROLLER_ARCHIVE_H_

@@ -10,7 +10,7 @@
 #include "controller/other_users.h"
 #include "os/steady_clock.h"
 
-namespace mrc::share {
+namespace mrc::control {
 namespace {
 
 constexpr uint32_t kLongestMessage = 1 << 28;
@@ -129,4 +129,4 @@ absl::StatusOr<std::string> Call::ReceiveBytes() const {
   return Error(header.error, body);
 }
 
-}  // namespace mrc::share
+}  // namespace mrc::control

@@ -11,7 +11,7 @@
 #include "controller/archive.h"
 #include "controller/state_folder.h"
 
-namespace mrc::share {
+namespace mrc::control {
 
 inline absl::Status Malformed() {
   return Error(EPROTO, "a message from another process is malformed");
@@ -55,6 +55,6 @@ class Call {
   Duration patience_;
 };
 
-}  // namespace mrc::share
+}  // namespace mrc::control
 
 #endif  // MRC_CONTROLLER_CALL_H_

@@ -11,7 +11,7 @@
 #include "controller/call.h"
 #include "controller/policy_rules.h"
 
-namespace mrc::share {
+namespace mrc::control {
 namespace {
 
 constexpr Duration kAnswerPatience = 2s;
@@ -225,4 +225,4 @@ absl::StatusOr<ProbeResults> Controller::ProbeFrom(
   return status;
 }
 
-}  // namespace mrc::share
+}  // namespace mrc::control

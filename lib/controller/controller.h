@@ -12,7 +12,7 @@
 #include "controller/state_folder.h"
 #include "policy/messages.h"
 
-namespace mrc::share {
+namespace mrc::control {
 
 // Whether this process has that CAP_* in its effective set.
 bool HasCapability(int capability);
@@ -71,6 +71,6 @@ class Controller {
   std::optional<int> host_;
 };
 
-}  // namespace mrc::share
+}  // namespace mrc::control
 
 #endif  // MRC_CONTROLLER_CONTROLLER_H_

@@ -14,7 +14,7 @@
 #include "controller/other_users.h"
 #include "os/steady_clock.h"
 
-namespace mrc::share {
+namespace mrc::control {
 namespace {
 
 // A writer that takes longer over one event has died.
@@ -104,4 +104,4 @@ void EventLog::Wake() const {
   syscall(SYS_futex, &ring_->awaited, FUTEX_WAKE, INT_MAX);
 }
 
-}  // namespace mrc::share
+}  // namespace mrc::control

@@ -13,7 +13,7 @@
 #include "controller/state_folder.h"
 #include "policy/path_event.h"
 
-namespace mrc::share {
+namespace mrc::control {
 
 class EventLog {
  public:
@@ -57,6 +57,6 @@ class EventLog {
   int pid_ = getpid();
 };
 
-}  // namespace mrc::share
+}  // namespace mrc::control
 
 #endif  // MRC_CONTROLLER_EVENT_LOG_H_

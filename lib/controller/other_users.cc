@@ -11,7 +11,7 @@
 #include "absl/strings/str_cat.h"
 #include "config/environment.h"
 
-namespace mrc::share {
+namespace mrc::control {
 namespace {
 
 namespace fs = std::filesystem;
@@ -105,4 +105,4 @@ std::string PathThrough(const Descriptor& file) {
   return absl::StrCat("/proc/self/fd/", file.get());
 }
 
-}  // namespace mrc::share
+}  // namespace mrc::control

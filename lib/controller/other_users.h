@@ -11,7 +11,7 @@
 
 #include "os/descriptor.h"
 
-namespace mrc::share {
+namespace mrc::control {
 
 // Whether it is where this user's processes go without MRC_RUNTIME_DIR.
 bool IsDefaultRuntimeDir(const std::string& path);
@@ -38,6 +38,6 @@ Descriptor OpenOwnersFile(const Descriptor& folder, const std::string& name);
 // A path that leads to what `file` has open.
 std::string PathThrough(const Descriptor& file);
 
-}  // namespace mrc::share
+}  // namespace mrc::control
 
 #endif  // MRC_CONTROLLER_OTHER_USERS_H_

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cassert>
 #include <cerrno>
 #include <cmath>
 #include <numeric>
@@ -11,7 +12,7 @@
 #include "controller/archive.h"
 #include "policy/ev_values.h"
 
-namespace mrc::share {
+namespace mrc::control {
 namespace {
 
 using fabric::EntropyMode;
@@ -60,9 +61,10 @@ absl::StatusOr<const FormatProfile*> FormatFor(const EvProfile& profile,
   }
   return &found->second;
 }
-
-// Requires valid ports.
 uint32_t MostOnOnePort(const EvProfile& profile) {
+  assert(std::ranges::all_of(profile.evs, [](const EvEntry& entry) {
+    return entry.value.port <= kMaxPlanes;
+  }));
   std::array<uint32_t, kMaxPlanes + 1> counts{};
   for (const EvEntry& entry : profile.evs) ++counts[entry.value.port];
   return *std::ranges::max_element(counts);
@@ -298,4 +300,4 @@ void DropUnfit(Policy& policy, const DeviceConfig& device,
   });
 }
 
-}  // namespace mrc::share
+}  // namespace mrc::control

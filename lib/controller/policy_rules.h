@@ -10,7 +10,7 @@
 #include "config/device_config.h"
 #include "policy/policy.h"
 
-namespace mrc::share {
+namespace mrc::control {
 
 // The formats that the device can send. Without SRv6 its MTU leaves no room for
 // that, and sockets can send only the device's own EVs.
@@ -44,6 +44,6 @@ void DropUnfit(Policy& policy, const DeviceConfig& device,
 
 size_t CountEvs(const Policy& policy);
 
-}  // namespace mrc::share
+}  // namespace mrc::control
 
 #endif  // MRC_CONTROLLER_POLICY_RULES_H_

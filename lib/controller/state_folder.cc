@@ -19,7 +19,7 @@
 #include "os/runtime_folder.h"
 #include "wire/crc32.h"
 
-namespace mrc::share {
+namespace mrc::control {
 namespace {
 
 // Byte N is held by the process in slot N, and the one after those by a writer.
@@ -274,4 +274,4 @@ sockaddr_un StateFolder::SocketAddress(int slot) const {
   return SocketIn(folder_, error ? path_ : real, SocketName(slot));
 }
 
-}  // namespace mrc::share
+}  // namespace mrc::control

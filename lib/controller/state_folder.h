@@ -20,7 +20,7 @@
 #include "os/process_lock.h"
 #include "policy/policy.h"
 
-namespace mrc::share {
+namespace mrc::control {
 
 class StateFolder {
  public:
@@ -51,7 +51,7 @@ class StateFolder {
   absl::StatusOr<ProcessLock> Lock() const;
   // Empty if there is no such file.
   absl::StatusOr<std::string> Read(const std::string& name) const;
-  // All or nothing. Requires the lock.
+  // All or nothing.
   absl::Status Write(const std::string& name, absl::string_view bytes) const;
 
   // On the local link each `host` has a policy, beside the one for all.
@@ -92,6 +92,6 @@ class StateFolder {
   bool local_ = false;
 };
 
-}  // namespace mrc::share
+}  // namespace mrc::control
 
 #endif  // MRC_CONTROLLER_STATE_FOLDER_H_

@@ -34,7 +34,7 @@ class SilentLink final : public Link {
 class BorrowedAttachment final : public Attachment {
  public:
   BorrowedAttachment(const DeviceConfig& device,
-                     const share::ProcessStatus& owner, PlaneSet carrier)
+                     const control::ProcessStatus& owner, PlaneSet carrier)
       : info_{.address = owner.address,
               .planes = device.transport.plan.planes,
               .max_mtu = owner.max_mtu} {
@@ -56,18 +56,18 @@ class BorrowedAttachment final : public Attachment {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Attachment>> BorrowPorts(
-    const share::Controller& controller) {
+    const control::Controller& controller) {
   const DeviceConfig& device = controller.device();
   if (device.link != LinkKind::kDpdk) return nullptr;
   const auto members =
-      controller.Members(share::ProcessStatus::Detail::kDevice);
+      controller.Members(control::ProcessStatus::Detail::kDevice);
   if (members.empty()) return nullptr;
-  const absl::StatusOr<share::ProcessStatus>& owner = members.front().status;
+  const absl::StatusOr<control::ProcessStatus>& owner = members.front().status;
   if (!owner.ok()) {
     return Error(EBUSY, "another process owns the ports of ", device.name, ": ",
                  owner.status().message());
   }
-  const absl::StatusOr<share::Policy> policy = controller.Read();
+  const absl::StatusOr<control::Policy> policy = controller.Read();
   if (!policy.ok()) return policy.status();
   // The owner shows a disabled port as down, and it may yet be enabled.
   const PlaneSet carrier(owner->carrier.bits() | policy->disabled_ports.bits());

@@ -13,7 +13,7 @@ namespace mrc {
 
 // Null if the ports are free, or can be shared.
 absl::StatusOr<std::unique_ptr<Attachment>> BorrowPorts(
-    const share::Controller& controller);
+    const control::Controller& controller);
 
 }  // namespace mrc
 

@@ -16,8 +16,8 @@
 namespace mrc {
 namespace {
 
-using share::ProcessStatus;
-using share::Request;
+using control::ProcessStatus;
+using control::Request;
 
 // A controller may be killed after storing a change and before announcing it.
 constexpr Duration kLookInterval = 1s;
@@ -42,7 +42,7 @@ absl::Status NotOnline(const char* field, uint64_t id) {
 
 ControlAgent::ControlAgent(Device& device, const Attachment& attachment,
                            std::span<const std::unique_ptr<Worker>> workers,
-                           absl::StatusOr<share::Controller> controller)
+                           absl::StatusOr<control::Controller> controller)
     : device_(device),
       attachment_(attachment),
       workers_(workers),
@@ -67,7 +67,7 @@ absl::Status ControlAgent::Start(bool borrowed) {
     auto slot = controller_->folder().TakeSlot(host_);
     if (!slot.ok()) return slot.status();
     slot_ = *std::move(slot);
-    auto listener = share::Call::Listen(controller_->folder(), slot_->number);
+    auto listener = control::Call::Listen(controller_->folder(), slot_->number);
     if (!listener.ok()) return listener.status();
     listener_ = *std::move(listener);
     sleeper_->Watch(listener_.get());
@@ -89,7 +89,7 @@ ControlAgent::~ControlAgent() {
   for (Helper& helper : helpers_) helper.thread.join();
   if (slot_) {
     unlinkat(controller_->folder().folder().get(),
-             share::StateFolder::SocketName(slot_->number).c_str(), 0);
+             control::StateFolder::SocketName(slot_->number).c_str(), 0);
   }
 }
 
@@ -97,11 +97,11 @@ absl::Status ControlAgent::Reload() {
   if (!controller_.ok()) return controller_.status();
   const std::lock_guard lock(mutex_);
   stamp_ = controller_->folder().PolicyStamp(host_);
-  absl::StatusOr<share::Policy> policy =
+  absl::StatusOr<control::Policy> policy =
       controller_->folder().PolicyInForce(host_);
   if (!policy.ok()) return policy.status();
-  share::DropUnfit(*policy, device_.config(), device_.logger());
-  steering_ = std::make_shared<share::Steering>(
+  control::DropUnfit(*policy, device_.config(), device_.logger());
+  steering_ = std::make_shared<control::Steering>(
       *policy, device_.config().transport, device_.info().address);
   for (const auto& worker : workers_) worker->Lock()->Steer(steering_);
   return absl::OkStatus();
@@ -136,7 +136,7 @@ void ControlAgent::Run() {
     sleeper_->Sleep(kLookInterval);
     absl::Status status;
     try {
-      auto call = share::Call::Accept(listener_, kCallerPatience);
+      auto call = control::Call::Accept(listener_, kCallerPatience);
       if (call.ok()) {
         Serve(*std::move(call));
       } else if (listener_.valid() && ErrnoOf(call.status()) != EAGAIN) {
@@ -155,7 +155,7 @@ void ControlAgent::Run() {
   }
 }
 
-void ControlAgent::Serve(share::Call call) {
+void ControlAgent::Serve(control::Call call) {
   absl::StatusOr<Request> request = call.Receive<Request>();
   if (!request.ok() || request->kind == Request::Kind::kReloadPolicy) {
     const absl::Status status = request.ok() ? Reload() : request.status();
@@ -194,16 +194,16 @@ ProcessStatus ControlAgent::Describe(ProcessStatus::Detail detail) {
     status.planes = device_.PlaneTraffic();
   const auto describe_each = [](Worker& worker, const auto& keys, auto& out) {
     for (const auto& key : keys) {
-      auto one = worker.Lock()->Describe(key);
+      auto one = worker.Lock()->reporter().Describe(key);
       if (one) out.push_back(*std::move(one));
     }
   };
   for (const auto& worker : workers_) {
     if (detail < ProcessStatus::Detail::kPaths) break;
-    const std::vector<PeerKey> peers = worker->Lock()->ListPeers();
+    const std::vector<PeerKey> peers = worker->Lock()->reporter().ListPeers();
     describe_each(*worker, peers, status.peers);
     if (detail < ProcessStatus::Detail::kQps) continue;
-    const std::vector<Qpn> qps = worker->Lock()->ListQps();
+    const std::vector<Qpn> qps = worker->Lock()->reporter().ListQps();
     describe_each(*worker, qps, status.qps);
   }
   const std::lock_guard lock(mutex_);
@@ -212,13 +212,13 @@ ProcessStatus ControlAgent::Describe(ProcessStatus::Detail detail) {
   return status;
 }
 
-absl::Status ControlAgent::CheckProbe(const share::Probe& probe) const {
+absl::Status ControlAgent::CheckProbe(const control::Probe& probe) const {
   const DeviceConfig& config = device_.config();
   if (probe.ev.plane.index() >= device_.info().planes || probe.dscp > 63) {
     return Error(EINVAL, "a probe needs a port of 1 to ", device_.info().planes,
                  " and a DSCP of 0 to 63");
   }
-  if (std::ranges::count(share::FormatsOf(config), probe.mode) == 0) {
+  if (std::ranges::count(control::FormatsOf(config), probe.mode) == 0) {
     return Error(EOPNOTSUPP, config.name,
                  " cannot send that format of EV, given its link and entropy");
   }
@@ -234,7 +234,11 @@ absl::Status ControlAgent::CheckProbe(const share::Probe& probe) const {
       return Error(EINVAL,
                    "the udp link sends only the EVs of an auto profile");
     }
-    if (workers_[0]->Lock()->Report(probe.destination).planes.empty()) {
+    if (workers_[0]
+            ->Lock()
+            ->reporter()
+            .Paths(probe.destination)
+            .planes.empty()) {
       return Error(ENOTCONN,
                    "on the udp link, only a peer to which the first engine of "
                    "a process has a QP can be probed");
@@ -243,22 +247,22 @@ absl::Status ControlAgent::CheckProbe(const share::Probe& probe) const {
   return attachment_.CheckPeer(probe.destination);
 }
 
-absl::Status ControlAgent::CheckPlan(const share::ProbePlan& plan) const {
+absl::Status ControlAgent::CheckPlan(const control::ProbePlan& plan) const {
   const size_t count = plan.probes.size() * plan.rounds;
-  const size_t most = std::ranges::all_of(plan.probes, &share::Probe::is_loop)
-                          ? share::ProbePlan::kMaxProbes
+  const size_t most = std::ranges::all_of(plan.probes, &control::Probe::is_loop)
+                          ? control::ProbePlan::kMaxProbes
                           : kMaxEndpointProbes;
   if (count < 1 || count > most) {
     return Error(EINVAL, "a batch has 1 to ", most, " probes, not ", count);
   }
-  for (const share::Probe& probe : plan.probes) {
+  for (const control::Probe& probe : plan.probes) {
     if (absl::Status status = CheckProbe(probe); !status.ok()) return status;
   }
   return absl::OkStatus();
 }
 
-absl::StatusOr<share::ProbeResults> ControlAgent::Probe(
-    const share::ProbePlan& plan) {
+absl::StatusOr<control::ProbeResults> ControlAgent::Probe(
+    const control::ProbePlan& plan) {
   if (borrowed_) return controller_->Probe(plan);
   auto results = ProbeFromHere(plan);
   const bool needs_other =
@@ -266,14 +270,14 @@ absl::StatusOr<share::ProbeResults> ControlAgent::Probe(
   return needs_other ? controller_->Probe(plan) : results;
 }
 
-absl::StatusOr<share::ProbeResults> ControlAgent::ProbeFromHere(
-    const share::ProbePlan& plan) {
+absl::StatusOr<control::ProbeResults> ControlAgent::ProbeFromHere(
+    const control::ProbePlan& plan) {
   if (absl::Status status = CheckPlan(plan); !status.ok()) return status;
   std::mutex mutex;
   std::condition_variable finished;
-  std::optional<share::ProbeResults> results;
+  std::optional<control::ProbeResults> results;
   if (const Worker::Access engine(*workers_[0]); !stopping_) {
-    engine->probe_runner().Start(plan, [&](share::ProbeResults all) {
+    engine->probe_runner().Start(plan, [&](control::ProbeResults all) {
       const std::lock_guard lock(mutex);
       results = std::move(all);
       finished.notify_one();

@@ -21,10 +21,10 @@
 
 namespace mrc {
 
-namespace share {
+namespace control {
 class Call;
 class Steering;
-}  // namespace share
+}  // namespace control
 class Device;
 class Worker;
 
@@ -36,12 +36,12 @@ class ControlAgent {
   // Without a `controller` the device works, and cannot be controlled.
   ControlAgent(Device& device, const Attachment& attachment,
                std::span<const std::unique_ptr<Worker>> workers,
-               absl::StatusOr<share::Controller> controller);
+               absl::StatusOr<control::Controller> controller);
   // Unless the ports are `borrowed`, takes a slot among the device's processes.
   absl::Status Start(bool borrowed);
   ~ControlAgent();
 
-  const absl::StatusOr<share::Controller>& controller() const {
+  const absl::StatusOr<control::Controller>& controller() const {
     return controller_;
   }
   bool borrowed() const { return borrowed_; }
@@ -52,7 +52,7 @@ class ControlAgent {
   absl::StatusOr<ProfileHold> Hold(uint64_t ev_profile, uint64_t cc_profile);
   // Blocks until all are answered or the plan's timeout has passed. They go
   // through another process if only that one can send them.
-  absl::StatusOr<share::ProbeResults> Probe(const share::ProbePlan& plan);
+  absl::StatusOr<control::ProbeResults> Probe(const control::ProbePlan& plan);
 
  private:
   struct Helper {
@@ -61,27 +61,27 @@ class ControlAgent {
   };
 
   void Run();
-  void Serve(share::Call call);
-  share::ProcessStatus Describe(share::ProcessStatus::Detail detail);
-  absl::Status CheckPlan(const share::ProbePlan& plan) const;
-  absl::Status CheckProbe(const share::Probe& probe) const;
-  absl::StatusOr<share::ProbeResults> ProbeFromHere(
-      const share::ProbePlan& plan);
+  void Serve(control::Call call);
+  control::ProcessStatus Describe(control::ProcessStatus::Detail detail);
+  absl::Status CheckPlan(const control::ProbePlan& plan) const;
+  absl::Status CheckProbe(const control::Probe& probe) const;
+  absl::StatusOr<control::ProbeResults> ProbeFromHere(
+      const control::ProbePlan& plan);
 
   Device& device_;
   const Attachment& attachment_;
   const std::span<const std::unique_ptr<Worker>> workers_;
-  const absl::StatusOr<share::Controller> controller_;
+  const absl::StatusOr<control::Controller> controller_;
   std::optional<int> host_;  // On the local link.
   bool borrowed_ = false;
 
   std::mutex mutex_;  // For this group.
   std::string stamp_;
-  std::shared_ptr<const share::Steering> steering_;
+  std::shared_ptr<const control::Steering> steering_;
   std::map<uint64_t, int> ev_holds_;
   std::map<uint64_t, int> cc_holds_;
 
-  std::optional<share::StateFolder::Slot> slot_;
+  std::optional<control::StateFolder::Slot> slot_;
   Descriptor listener_;
   std::optional<kernel::Sleeper> sleeper_;
   std::atomic<bool> stopping_ = false;

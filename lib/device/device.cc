@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cassert>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
@@ -21,7 +22,7 @@
 namespace mrc {
 namespace {
 
-static_assert(Device::kMaxQpsPerEngine == Engine::kMaxQps);
+static_assert(Device::kMaxQpsPerEngine == QpTable::kMaxQps);
 
 int CountAllowedCpus() {
   cpu_set_t cpus;
@@ -45,14 +46,18 @@ Device::Device(DeviceConfig config, Logger logger)
       clock_(std::make_unique<SteadyClock>()),
       peer_ports_(std::make_unique<PeerPorts>()) {}
 
-Device::~Device() = default;
+Device::~Device() {
+  assert(std::ranges::all_of(workers_, [](const auto& worker) {
+    return worker->Lock()->qps().all().empty();
+  }));
+}
 
 absl::StatusOr<std::unique_ptr<Device>> Device::Open(
     const DeviceConfig& config, const Environment& environment) {
   const absl::StatusOr<uint64_t> seed = Unguessable();
   if (!seed.ok()) return seed.status();
   std::unique_ptr<Device> device(new Device(config, environment.logger));
-  auto controller = share::Controller::Open(config, environment.runtime_dir);
+  auto controller = control::Controller::Open(config, environment.runtime_dir);
   auto attachment = controller.ok() ? BorrowPorts(*controller) : nullptr;
   const bool borrowed = !attachment.ok() || *attachment != nullptr;
   if (!borrowed)
@@ -62,12 +67,12 @@ absl::StatusOr<std::unique_ptr<Device>> Device::Open(
   device->carrier_ = PlaneSet::FirstN(device->info().planes);
   device->gids_ = device->Gids();
 
-  std::function<void(const share::PathEvent&)> publish;
+  std::function<void(const control::PathEvent&)> publish;
   if (controller.ok()) {
-    auto log = share::EventLog::Open(controller->folder());
+    auto log = control::EventLog::Open(controller->folder());
     if (log.ok()) {
-      publish = [log = std::make_shared<share::EventLog>(*std::move(log))](
-                    const share::PathEvent& event) { log->Publish(event); };
+      publish = [log = std::make_shared<control::EventLog>(*std::move(log))](
+                    const control::PathEvent& event) { log->Publish(event); };
     } else {
       device->logger_.Log(LogLevel::kWarn, "the events of ", config.name,
                           " are not kept: ", log.status().message());
@@ -82,14 +87,14 @@ absl::StatusOr<std::unique_ptr<Device>> Device::Open(
 
   Random random(*seed);
   for (int index = 0; index < config.engines; ++index) {
-    Engine::Options options{.settings = config.transport,
-                            .info = device->info(),
-                            .link = &device->attachment_->link(index),
-                            .clock = device->clock_.get(),
-                            .peer_ports = device->peer_ports_.get(),
-                            .index = index,
-                            .seed = random.Next(),
-                            .logger = device->logger_};
+    EngineOptions options{.settings = config.transport,
+                          .info = device->info(),
+                          .link = &device->attachment_->link(index),
+                          .clock = device->clock_.get(),
+                          .peer_ports = device->peer_ports_.get(),
+                          .index = index,
+                          .seed = random.Next(),
+                          .logger = device->logger_};
     options.on_path_event = publish;
     if (index == 0) {
       options.on_carrier = [self = device.get()](PlaneSet carrier) {
@@ -241,7 +246,7 @@ absl::StatusOr<std::unique_ptr<DeviceQp>> Device::CreateQp(
   absl::StatusOr<Qp*> qp;
   for (size_t turn = first; turn < first + workers_.size(); ++turn) {
     Worker& worker = *workers_[turn % workers_.size()];
-    qp = worker.Lock()->CreateQp(config, outputs);
+    qp = worker.Lock()->qps().Create(config, outputs);
     if (qp.ok()) return std::make_unique<DeviceQp>(worker, **qp, *attachment_);
   }
   return qp.status();
@@ -268,7 +273,7 @@ std::vector<NamedCounter> Device::Counters() const {
   std::vector<NamedCounter> total;
   for (const auto& worker : workers_) {
     std::vector<NamedCounter> part;
-    worker->Lock()->AppendCounters(part);
+    worker->Lock()->reporter().AppendCounters(part);
     for (size_t i = 0; i < total.size(); ++i) part[i].value += total[i].value;
     total = std::move(part);
   }
@@ -278,14 +283,15 @@ std::vector<NamedCounter> Device::Counters() const {
 
 std::vector<PathReport> Device::PlaneTraffic() const {
   std::vector<PathReport> total;
-  for (const auto& worker : workers_) worker->Lock()->AddPlaneTraffic(total);
+  for (const auto& worker : workers_)
+    worker->Lock()->reporter().AddPlaneTraffic(total);
   return total;
 }
 
 PeerReport Device::Report(const IpAddress& peer) const {
   PeerReport total;
   for (const auto& worker : workers_) {
-    const PeerReport part = worker->Lock()->Report(peer);
+    const PeerReport part = worker->Lock()->reporter().Paths(peer);
     Merge(part.planes, total.planes);
     Merge(part.paths, total.paths);
   }

@@ -84,7 +84,7 @@ class Device {
 
   static absl::StatusOr<std::unique_ptr<Device>> Open(
       const DeviceConfig& config, const Environment& environment);
-  // Requires that its QPs are gone. Must not run in a child of the process that
+  // Must not run in a child of the process that
   // opened the device, which lacks its threads.
   ~Device();
 

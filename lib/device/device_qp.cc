@@ -23,7 +23,7 @@ DeviceQp::DeviceQp(Worker& worker, Qp& qp, Attachment& attachment)
     : worker_(worker), qp_(qp), attachment_(attachment) {}
 
 DeviceQp::~DeviceQp() {
-  worker_.Lock()->DestroyQp(qp_);
+  worker_.Lock()->qps().Destroy(qp_);
   worker_.Drain();
 }
 
@@ -34,25 +34,25 @@ QpState DeviceQp::state() const {
   return qp_.state();
 }
 
-absl::Status DeviceQp::Init() { return worker_.Lock()->Init(qp_); }
+absl::Status DeviceQp::Init() { return worker_.Lock()->qps().Init(qp_); }
 
 absl::Status DeviceQp::Connect(ConnectConfig config, int gid_index) {
   const auto source = attachment_.PrepareSource(gid_index, config.peer);
   if (!source.ok()) return source.status();
   config.source = *source;
-  return worker_.Lock()->Connect(qp_, config);
+  return worker_.Lock()->qps().Connect(qp_, config);
 }
 
 absl::Status DeviceQp::StartSending(const SendConfig& config) {
-  return worker_.Lock()->StartSending(qp_, config);
+  return worker_.Lock()->qps().StartSending(qp_, config);
 }
 
 void DeviceQp::Reset() {
-  worker_.Lock()->Reset(qp_);
+  worker_.Lock()->qps().Reset(qp_);
   worker_.Drain();
 }
 
-void DeviceQp::Fail() { worker_.Lock()->Fail(qp_); }
+void DeviceQp::Fail() { worker_.Lock()->qps().Fail(qp_); }
 
 void DeviceQp::AllowRemoteWrite(bool allow) {
   const Worker::Access access(worker_);
@@ -62,7 +62,7 @@ void DeviceQp::AllowRemoteWrite(bool allow) {
 DeviceQp::Posted DeviceQp::PostSend(std::span<const SendRequest> requests) {
   const Worker::Access engine(worker_);
   const Posted posted = PostEach(requests, [&](const SendRequest& request) {
-    return engine->PostSend(qp_, request);
+    return engine->qps().PostSend(qp_, request);
   });
   engine->Transmit();
   return posted;
@@ -73,7 +73,7 @@ DeviceQp::Posted DeviceQp::PostReceive(
   const Worker::Access engine(worker_);
   const bool awaited = qp_.AwaitsReceive();
   const Posted posted = PostEach(requests, [&](const ReceiveRequest& request) {
-    return engine->PostReceive(qp_, request);
+    return engine->qps().PostReceive(qp_, request);
   });
   if (awaited) engine->Transmit();
   return posted;

@@ -3,6 +3,7 @@
 #ifndef MRC_DEVICE_RANGE_COUNTS_H_
 #define MRC_DEVICE_RANGE_COUNTS_H_
 
+#include <cassert>
 #include <cstdint>
 #include <iterator>
 #include <map>
@@ -11,8 +12,9 @@ namespace mrc {
 
 class RangeCounts {
  public:
-  // Requires begin < end. Changes no count if it throws.
+  // Changes no count if it throws.
   void Add(uintptr_t begin, uintptr_t end) {
+    assert(begin < end);
     const auto first = Split(begin);
     const auto last = Split(end);
     ++first->second.ends;

@@ -10,6 +10,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cassert>
 #include <cerrno>
 #include <list>
 #include <thread>
@@ -244,6 +245,7 @@ void UnmapWatcher::ReadEvents() {
 
 UnmapWatcher::Watch::Watch(UnmapWatcher& watcher, const Region& region)
     : watcher_(watcher) {
+  assert(region.gpu == nullptr && region.length != 0);
   const auto first = reinterpret_cast<uintptr_t>(region.base);
   const uintptr_t last = first + region.length;
   if (watcher.events_.valid()) {

@@ -74,7 +74,6 @@ class UnmapWatcher {
 
 class UnmapWatcher::Watch {
  public:
-  // Requires that the region is in host memory, and is not empty.
   Watch(UnmapWatcher& watcher, const Region& region);
   Watch(const Watch&) = delete;
   Watch& operator=(const Watch&) = delete;

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <atomic>
 #include <bit>
+#include <cassert>
 #include <csignal>
 #include <cstdint>
 #include <map>
@@ -30,9 +31,8 @@ class WatchedRanges {
   };
   // By the number of bits in the size, and then by the start.
   using Ranges = std::multimap<std::pair<int, uintptr_t>, Range>;
-
-  // Requires begin < end.
   Ranges::iterator Add(uintptr_t begin, uintptr_t end) {
+    assert(begin < end);
     Ranges one;
     const auto node =
         one.emplace(std::piecewise_construct,

@@ -20,7 +20,7 @@ constexpr Duration kLongestPosting = 3ms;
 constexpr Duration kLinger = 50us;
 constexpr Duration kLongestSleep = 1s;
 
-Engine::Options WithGuard(Engine::Options options, AccessGuard& guard) {
+EngineOptions WithGuard(EngineOptions options, AccessGuard& guard) {
   options.guard = &guard;
   return options;
 }
@@ -44,7 +44,7 @@ Worker::Access::~Access() {
   worker_.mutex_.unlock();
 }
 
-Worker::Worker(const Engine::Options& options, UnmapWatcher& unmaps)
+Worker::Worker(const EngineOptions& options, UnmapWatcher& unmaps)
     : clock_(*options.clock),
       link_(*options.link),
       unmaps_(unmaps),

@@ -38,7 +38,7 @@ class Worker {
   };
 
   // `unmaps` must outlive the worker.
-  Worker(const Engine::Options& options, UnmapWatcher& unmaps);
+  Worker(const EngineOptions& options, UnmapWatcher& unmaps);
   ~Worker();
 
   Access Lock() { return Access(*this); }

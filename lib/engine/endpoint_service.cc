@@ -35,14 +35,15 @@ void EndpointService::Answer(const wire::Packet& packet, Peer* peer) {
                       : framer.evs().Reverse(packet.plane, packet.udp_port);
   if (!path) return;
   // It is answered in the instant of its arrival, so the service time is zero.
-  framer.SendControl(*path,
-                     {.opcode = wire::Opcode::kEndpointResponse,
-                      .dest_qpn = kEndpointQpn,
-                      .psn = Psn(packet.bth.psn.value() & 0xFFFF)},
-                     wire::EndpointResponse{
-                         request.op, wire::ReplyTimestamp(
-                                         request.timestamp,
-                                         context_.now - context_.received_at)});
+  framer.SendControl(
+      *path,
+      {.opcode = wire::Opcode::kEndpointResponse,
+       .dest_qpn = kEndpointQpn,
+       .psn = Psn(packet.bth.psn.value() & 0xFFFF)},
+      wire::EndpointResponse{
+          request.op,
+          wire::ReplyTimestamp(request.timestamp,
+                               context_.now - context_.received_at())});
 }
 
 void EndpointService::Greet(const wire::Packet& probe,

@@ -10,7 +10,7 @@
 
 namespace mrc {
 
-namespace share {
+namespace control {
 struct EvPlan;
 }
 
@@ -46,7 +46,7 @@ struct EnginePeer : Peer {
   using Peer::Peer;
 
   PeerKey key;
-  std::shared_ptr<const share::EvPlan> ev_plan;
+  std::shared_ptr<const control::EvPlan> ev_plan;
   // For events: which planes, and then paths, were bad at that version of
   // health.
   uint32_t reported_version = 0;

@@ -9,8 +9,8 @@
 namespace mrc {
 namespace {
 
-using Outcome = share::ProbeResult::Outcome;
-using ProbeKind = share::Probe::Kind;
+using Outcome = control::ProbeResult::Outcome;
+using ProbeKind = control::Probe::Kind;
 
 // More would wait for each other, and blur their round trips.
 constexpr int kProbesPerTurn = 4;
@@ -21,14 +21,14 @@ constexpr uint32_t kEchoMask = 0xFFFF;
 // A loop's payload ends with its number, to confirm the PSN of a corrupt one.
 constexpr uint32_t kTagSize = 4;
 
-wire::EndpointOp OpOf(const share::Probe& probe) {
+wire::EndpointOp OpOf(const control::Probe& probe) {
   return probe.kind == ProbeKind::kEvProbe ? wire::EndpointOp::kEvProbe
                                            : wire::EndpointOp::kPortStatus;
 }
 
 }  // namespace
 
-void ProbeRunner::Start(share::ProbePlan plan, Done done) {
+void ProbeRunner::Start(control::ProbePlan plan, Done done) {
   const size_t count = plan.probes.size() * plan.rounds;
   Run& run =
       runs_.emplace_back(Run{std::move(plan), std::move(done), next_id_});
@@ -74,10 +74,11 @@ bool ProbeRunner::Advance(Run& run, PlaneSet carrier) {
     // Each round starts further on, so that no probe always meets a cold cache.
     const size_t which = (run.issued + round * 7) % size;
     const size_t index = round * size + which;
-    const share::Probe& probe = run.plan.probes[which];
+    const control::Probe& probe = run.plan.probes[which];
     if (!carrier.contains(probe.ev.plane)) {
       run.results[index].outcome = Outcome::kNoCarrier;
-    } else if (!probe.is_loop() || context_.room[probe.ev.plane.index()] != 0) {
+    } else if (!probe.is_loop() ||
+               context_.ports_with_room().contains(probe.ev.plane)) {
       Send(probe, run.first_id + index);
       run.results[index].outcome = Outcome::kLost;
       run.sent_at[index] = now;
@@ -91,7 +92,7 @@ bool ProbeRunner::Advance(Run& run, PlaneSet carrier) {
   return all_sent && run.awaited == 0;
 }
 
-void ProbeRunner::Send(const share::Probe& probe, uint32_t id) {
+void ProbeRunner::Send(const control::Probe& probe, uint32_t id) {
   const uint32_t size = probe.kind == ProbeKind::kFullLoop
                             ? context_.congestion.mtu
                         : probe.is_loop() ? kTagSize
@@ -146,7 +147,8 @@ bool ProbeRunner::Claim(const wire::RxFrame& frame, const wire::Packet& packet,
     if (index >= run.results.size() ||
         run.results[index].outcome != Outcome::kLost)
       continue;
-    const share::Probe& probe = run.plan.probes[index % run.plan.probes.size()];
+    const control::Probe& probe =
+        run.plan.probes[index % run.plan.probes.size()];
     if (loop ? probe.is_loop()
              : !probe.is_loop() && probe.destination == packet.source &&
                    OpOf(probe) == packet.endpoint_response.op) {

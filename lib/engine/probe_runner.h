@@ -18,7 +18,7 @@ namespace mrc {
 class ProbeRunner {
  public:
   // Runs within a turn of the engine.
-  using Done = std::function<void(share::ProbeResults)>;
+  using Done = std::function<void(control::ProbeResults)>;
 
   // Loops are addressed to `loop_qpn`, which no QP has.
   ProbeRunner(TransportContext& context, const Clock& clock, Qpn loop_qpn,
@@ -28,7 +28,7 @@ class ProbeRunner {
         loop_qpn_(loop_qpn),
         next_id_(first_id) {}
 
-  void Start(share::ProbePlan plan, Done done);
+  void Start(control::ProbePlan plan, Done done);
   // Ends every run now, with the results so far.
   void Abort();
 
@@ -43,10 +43,10 @@ class ProbeRunner {
 
  private:
   struct Run {
-    share::ProbePlan plan;
+    control::ProbePlan plan;
     Done done;
     uint32_t first_id = 0;
-    share::ProbeResults results{};
+    control::ProbeResults results{};
     std::vector<Instant> sent_at{};
     size_t issued = 0;
     uint32_t awaited = 0;
@@ -58,7 +58,7 @@ class ProbeRunner {
 
   // Returns whether the run is over.
   bool Advance(Run& run, PlaneSet carrier);
-  void Send(const share::Probe& probe, uint32_t id);
+  void Send(const control::Probe& probe, uint32_t id);
   void Record(Run& run, size_t index, PlaneId port, bool intact);
 
   TransportContext& context_;

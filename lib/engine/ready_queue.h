@@ -3,6 +3,7 @@
 #ifndef MRC_ENGINE_READY_QUEUE_H_
 #define MRC_ENGINE_READY_QUEUE_H_
 
+#include <cassert>
 #include <cstddef>
 
 namespace mrc {
@@ -27,9 +28,8 @@ class ReadyQueue {
     (size_++ == 0 ? front_ : back_->ready.next) = &object;
     back_ = &object;
   }
-
-  // Requires a queue that is not empty.
   T& Pop() {
+    assert(!empty());
     T& object = *front_;
     front_ = object.ready.next;
     object.ready.queued = false;

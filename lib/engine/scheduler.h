@@ -40,7 +40,7 @@ class Scheduler {
     const int full_budget = budget;
     size_t refusals = 0;
     while (budget > 0 && refusals < peers_.size() &&
-           !context.ports_with_room.empty()) {
+           !context.ports_with_room().empty()) {
       EnginePeer& peer = peers_.Pop();
       EngineQp& qp = peer.ready_qps.Pop();
       const bool yields = !peer.ready_qps.empty() || !peers_.empty();

@@ -1,6 +1,7 @@
 #include "gpu/pipeline.h"
 
 #include <bit>
+#include <cassert>
 #include <utility>
 
 namespace mrc::cuda {
@@ -11,6 +12,7 @@ void Pipeline::AddStream(std::unique_ptr<Stream> stream) {
 }
 
 Stream& Pipeline::Use(const Context& context) {
+  assert(streams_[context.index()] != nullptr);
   open_.contexts |= uint64_t{1} << context.index();
   return *streams_[context.index()];
 }

@@ -26,8 +26,6 @@ class Pipeline {
   };
 
   explicit Pipeline(Logger logger) : logger_(std::move(logger)) {}
-
-  // Requires one for each context that work is given for.
   void AddStream(std::unique_ptr<Stream> stream);
 
   // These add to the open batch, and require fewer than kDepth in flight. Work

@@ -1,6 +1,7 @@
 #include "gpu/stream.h"
 
 #include <atomic>
+#include <cassert>
 
 namespace mrc::cuda {
 namespace {
@@ -78,6 +79,7 @@ bool Stream::QueueAsOne(std::span<const Copy> copies) {
 }
 
 Result Stream::Queue(std::span<CrcJob> jobs) {
+  assert(context_.crc_kernel() != nullptr);
   const Scope scope = context_.Enter();
   CrcJob* first = jobs.data();
   void* arguments[] = {&first};

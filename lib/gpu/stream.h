@@ -31,7 +31,7 @@ class Stream {
   // The copies follow all that was queued before, but not one another. One
   // that is refused does not stop the rest.
   Result Queue(std::span<const Copy> copies);
-  // Requires the context's kernel, and jobs in pinned memory.
+  // The jobs are in pinned memory.
   Result Queue(std::span<CrcJob> jobs);
 
   Result Record(size_t event);

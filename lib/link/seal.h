@@ -12,8 +12,7 @@
 namespace mrc {
 
 // Writes the frame to `buffer`, with its ICRC, and then flips a verdict's bit.
-// The result is a sealed frame whose payload lies in `buffer`. Requires a
-// payload that is not absent.
+// The result is a sealed frame whose payload lies in `buffer`.
 inline wire::TxFrame Seal(const wire::TxFrame& frame,
                           std::optional<uint32_t> flip_bit, uint8_t* buffer) {
   wire::Serialize(frame, buffer);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cassert>
 #include <cstring>
 #include <utility>
 
@@ -94,6 +95,7 @@ void Place(uint8_t* to, const uint8_t* from, size_t size) {
 }
 
 void PendingPlacement::Begin(uint8_t* to, const uint8_t* from, size_t size) {
+  assert(body_.to == nullptr);
   if (!PutsOff(size)) {
     CopyAscending(to, from, size);
     return;

@@ -27,7 +27,7 @@ class PendingPlacement {
   // A smaller payload is placed at once.
   static constexpr bool PutsOff(size_t size) { return size > 256; }
 
-  // Requires that none is pending. `from` must last until Finish.
+  // `from` must last until Finish.
   void Begin(uint8_t* to, const uint8_t* from, size_t size);
   wire::SideCopy& body() { return body_; }
   void Finish() {

@@ -1,6 +1,7 @@
 #include "message/rc_credit.h"
 
 #include <algorithm>
+#include <cassert>
 
 namespace mrc::verbs {
 namespace {
@@ -31,6 +32,7 @@ bool RcCredit::Allows(const SendRequest& request) const {
 }
 
 SendRequest RcCredit::Spend(const SendRequest& request) {
+  assert(Allows(request));
   SendRequest write = request;
   if (!UsesReceive(request)) return write;
   if (IsSend(request)) {

@@ -20,7 +20,7 @@ class RcCredit {
   explicit RcCredit(ReceiveNumber first) : used_(first) {}
 
   bool Allows(const SendRequest& request) const;
-  // Requires Allows. Returns the request as a Write.
+  // Returns the request as a Write.
   SendRequest Spend(const SendRequest& request);
 
   // Call, at least at each deadline(), while `request` is the oldest that is

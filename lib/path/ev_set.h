@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cassert>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -80,8 +81,13 @@ class EvSet {
   int slots() const { return table_ ? table_->slots : slots_; }
   // Null if the EVs are computed.
   const EvTable* table() const { return table_.get(); }
-  // Requires a table of the same mode and shape as the present one.
+  // Whether `table` has the mode and shape of the present one.
+  bool Fits(const EvTable* table) const {
+    if (table == nullptr || table_ == nullptr) return table == table_.get();
+    return table->mode == table_->mode && table->slots == table_->slots;
+  }
   void Replace(std::shared_ptr<const EvTable> table) {
+    assert(Fits(table.get()));
     table_ = std::move(table);
   }
 

@@ -4,6 +4,7 @@
 #define MRC_PATH_SPRAYER_H_
 
 #include <array>
+#include <cassert>
 #include <cstdint>
 #include <optional>
 #include <utility>
@@ -33,8 +34,9 @@ class Sprayer {
     if (allowed.empty()) return std::nullopt;
     return NextAmong(health, allowed);
   }
-  // The same, given those planes. Requires that there is one.
+  // The same, given those planes.
   PathId NextAmong(PathHealth& health, PlaneSet allowed) {
+    assert(!allowed.empty());
     PlaneId plane = NextPlane(allowed);
     while (health.TakeSkip(plane)) plane = NextPlane(allowed);
     const PathId path = NextOn(plane);

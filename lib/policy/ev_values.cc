@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-namespace mrc::share {
+namespace mrc::control {
 namespace {
 
 using fabric::EntropyMode;
@@ -138,4 +138,4 @@ wire::Ev ToWire(const EvValue& expanded, EntropyMode mode, PathId path,
   return ev;
 }
 
-}  // namespace mrc::share
+}  // namespace mrc::control

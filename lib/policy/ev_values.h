@@ -10,7 +10,7 @@
 #include "policy/policy.h"
 #include "transport/settings.h"
 
-namespace mrc::share {
+namespace mrc::control {
 
 // The first `count` of the device's own paths, in the order of PeerReport. A
 // value is the path's UDP port, twice.
@@ -39,6 +39,6 @@ int T1In(const IpAddress& usids, const fabric::AddressPlan& plan);
 wire::Ev ToWire(const EvValue& expanded, fabric::EntropyMode mode, PathId path,
                 const TransportSettings& settings);
 
-}  // namespace mrc::share
+}  // namespace mrc::control
 
 #endif  // MRC_POLICY_EV_VALUES_H_

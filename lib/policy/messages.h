@@ -13,7 +13,7 @@
 #include "transport/qp_config.h"
 #include "wire/encapsulation.h"
 
-namespace mrc::share {
+namespace mrc::control {
 
 struct Probe {
   enum class Kind : uint8_t {
@@ -135,6 +135,6 @@ struct Request {
   ProbePlan plan{};
 };
 
-}  // namespace mrc::share
+}  // namespace mrc::control
 
 #endif  // MRC_POLICY_MESSAGES_H_

@@ -10,7 +10,7 @@
 #include "path/path_report.h"
 #include "policy/policy.h"
 
-namespace mrc::share {
+namespace mrc::control {
 
 struct PathEvent {
   int64_t unix_time_ns = 0;
@@ -27,6 +27,6 @@ struct PathEvent {
   EvValue ev{};
 };
 
-}  // namespace mrc::share
+}  // namespace mrc::control
 
 #endif  // MRC_POLICY_PATH_EVENT_H_

@@ -12,7 +12,7 @@
 #include "congestion/tuning.h"
 #include "fabric/fault.h"
 
-namespace mrc::share {
+namespace mrc::control {
 
 inline constexpr size_t kMaxProfiles = 1024;  // Of each kind.
 inline constexpr size_t kMaxEvsInProfile = 1024;
@@ -113,6 +113,6 @@ inline void AddBeneath(Policy& policy, Policy lower) {
   policy.cc_profiles.merge(lower.cc_profiles);
 }
 
-}  // namespace mrc::share
+}  // namespace mrc::control
 
 #endif  // MRC_POLICY_POLICY_H_

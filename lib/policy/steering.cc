@@ -4,7 +4,7 @@
 
 #include "policy/ev_values.h"
 
-namespace mrc::share {
+namespace mrc::control {
 namespace {
 
 using fabric::EntropyMode;
@@ -99,4 +99,4 @@ bool Steering::Denies(const IpAddress& peer, const EvSet& evs,
   });
 }
 
-}  // namespace mrc::share
+}  // namespace mrc::control

@@ -13,7 +13,7 @@
 #include "policy/policy.h"
 #include "transport/settings.h"
 
-namespace mrc::share {
+namespace mrc::control {
 
 // An EV profile that is online.
 struct EvPlan {
@@ -62,6 +62,6 @@ class Steering {
   std::map<uint64_t, CongestionTuning> tunings_;
 };
 
-}  // namespace mrc::share
+}  // namespace mrc::control
 
 #endif  // MRC_POLICY_STEERING_H_

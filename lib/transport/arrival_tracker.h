@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cassert>
 #include <cstdint>
 #include <optional>
 
@@ -31,9 +32,10 @@ class ArrivalTracker {
     return ahead < 0 || arrived_.Test(psn) ? Class::kDuplicate : Class::kNew;
   }
 
-  // Requires a new PSN. Returns whether cack() has now passed a packet that
+  // Returns whether cack() has now passed a packet that
   // asked for an acknowledgement.
   bool Record(Psn psn, uint32_t nominal_size, bool ack_request) {
+    assert(Classify(psn) == Class::kNew);
     bytes_ += nominal_size;
     highest_ = std::max(highest_, psn);
     if (psn != cack_ + 1) {

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cassert>
 #include <cstdint>
 #include <functional>
 
@@ -21,21 +22,58 @@
 #include "transport/settings.h"
 #include "transport/work.h"
 #include "wire/encapsulation.h"
+#include "wire/parser.h"
 
 namespace mrc {
 
-struct TransportContext {
+class TransportContext {
+ public:
   TransportContext(FrameSink& sink, const TransportSettings& settings,
                    size_t max_held_packets, AccessGuard& guard)
       : settings(settings),
         guard(guard),
         host_placer(guard),
-        frames(sink),
+        frames(sink, host_placer),
         held_pool(max_held_packets) {}
 
+  // The arguments are as in LinkState.
+  void OnLinkPolled(PlaneSet carrier,
+                    const std::array<uint16_t, kMaxPlanes>& room,
+                    uint64_t externals_released) {
+    room_ = room;
+    ports_with_room_ = {};
+    for (const PlaneId plane : carrier) {
+      if (room[plane.index()] != 0) ports_with_room_.insert(plane);
+    }
+    externals_released_ = externals_released;
+  }
+  PlaneSet ports_with_room() const { return ports_with_room_; }
   // Uses up one frame of a port's room.
   void TakeRoom(PlaneId plane) {
-    if (--room[plane.index()] == 0) ports_with_room.erase(plane);
+    assert(ports_with_room_.contains(plane));
+    if (--room_[plane.index()] == 0) ports_with_room_.erase(plane);
+  }
+  uint64_t externals_released() const { return externals_released_; }
+
+  void OnBatchReceived(float link_backlog) {
+    received_at_ = now;
+    receive_backlog_ =
+        std::max(link_backlog, placer != nullptr ? placer->Fullness() : 0);
+  }
+  // Where service time starts.
+  Instant received_at() const { return received_at_; }
+  float receive_backlog() const { return receive_backlog_; }
+
+  // The payload of the packet before is placed meanwhile.
+  wire::ParseResult Parse(const wire::RxFrame& frame,
+                          const wire::ParseOptions& options,
+                          wire::Packet& packet) {
+    wire::ParseResult result{};
+    const bool whole =
+        frames.FinishPlacementAfter([&](wire::SideCopy& previous) {
+          result = wire::Parse(frame, options, packet, previous);
+        });
+    return whole ? result : wire::Parse(frame, options, packet);
   }
 
   // How many packets of at most `mtu` to send in a row on one path.
@@ -57,20 +95,19 @@ struct TransportContext {
   uint32_t burst_bytes = 0;      // As in LinkInfo.
   std::function<bool(const IpAddress&, Qpn)> has_ended;  // As in Link.
 
-  // Brought up to date by the engine, once for each batch.
-  Instant now;
-  Instant received_at;  // Where service time starts.
-  std::array<uint16_t, kMaxPlanes> room{};
-  PlaneSet ports_with_room;  // Only while data is being sent.
-  float receive_backlog = 0;
-  uint64_t externals_released = 0;
-
-  // The engine finishes it before the next packet, and before any frame leaves.
+  Instant now;  // Read once for each batch.
   HostPlacer host_placer;
   FrameBatch frames;
   uint64_t externals_sent = 0;
   Pool<PacketWindow::Chunk> record_pool;
   HeldPool held_pool;
+
+ private:
+  std::array<uint16_t, kMaxPlanes> room_{};
+  PlaneSet ports_with_room_;
+  uint64_t externals_released_ = 0;
+  Instant received_at_;
+  float receive_backlog_ = 0;
 };
 
 }  // namespace mrc

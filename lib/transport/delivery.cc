@@ -43,10 +43,7 @@ Delivery::Delivery(const Connection& connection, ReceiveQueue& receives)
       delivered_(issued_),
       held_(connection) {}
 
-Delivery::~Delivery() {
-  TransportContext& context = connection_.context;
-  if (!context.host_placer.Finish()) context.frames.Discard();
-}
+Delivery::~Delivery() { connection_.context.frames.FinishPlacement(); }
 
 void Delivery::DropHeld() {
   held_.Clear();

@@ -9,6 +9,7 @@
 #include <span>
 #include <utility>
 
+#include "transport/host_placer.h"
 #include "wire/frame.h"
 
 namespace mrc {
@@ -19,11 +20,14 @@ class FrameSink {
   virtual void Send(std::span<wire::TxFrame> frames) = 0;
 };
 
+// No reply leaves before the payload that it speaks of is in memory. If that
+// cannot be written after all, the frames are dropped.
 class FrameBatch {
  public:
   static constexpr size_t kCapacity = 32;
 
-  explicit FrameBatch(FrameSink& sink) : sink_(sink) {}
+  FrameBatch(FrameSink& sink, HostPlacer& placer)
+      : sink_(sink), placer_(placer) {}
 
   // The caller must finish the frame before the next call.
   wire::TxFrame& Add() {
@@ -41,14 +45,26 @@ class FrameBatch {
     return &scratch_[size_ * wire::kMaxMtu];
   }
 
-  // Requires that none is external.
-  void Discard() { size_ = 0; }
+  // As HostPlacer::FinishAfter.
+  template <typename Crc>
+  bool FinishPlacementAfter(const Crc& crc) {
+    if (placer_.FinishAfter(crc)) [[likely]]
+      return true;
+    size_ = 0;
+    return false;
+  }
+  bool FinishPlacement() {
+    return FinishPlacementAfter([](wire::SideCopy&) {});
+  }
+
   void Flush() {
-    if (size_ != 0) sink_.Send({frames_.data(), std::exchange(size_, 0)});
+    if (size_ != 0 && FinishPlacement())
+      sink_.Send({frames_.data(), std::exchange(size_, 0)});
   }
 
  private:
   FrameSink& sink_;
+  HostPlacer& placer_;
   size_t size_ = 0;
   std::array<wire::TxFrame, kCapacity> frames_;
   // Left untouched, so that it takes only the pages that it has needed.

@@ -1,6 +1,7 @@
 #include "transport/handshake.h"
 
 #include <algorithm>
+#include <cassert>
 #include <cstdlib>
 
 #include "base/format.h"
@@ -79,6 +80,7 @@ bool Handshake::MayMeetOldPackets(Psn first, Psn Past::*next) const {
 }
 
 bool Handshake::Admits(const wire::Packet& packet) {
+  assert(connection_ != nullptr);
   const bool plain = context_.settings.IsPlainPkey(packet.bth.pkey);
   if (generation_ == 0) return plain;
   if (plain && !greeted_ && packet.bth.opcode == wire::Opcode::kSack &&

@@ -32,7 +32,7 @@ class Handshake {
 
   // A packet with this P_Key belongs to the present connection.
   uint16_t pkey() const { return pkey_; }
-  // Whether one with another does too. Requires a connection.
+  // Whether one with another does too.
   bool Admits(const wire::Packet& packet);
   // A request has arrived, or one of ours has completed.
   void NoteTraffic() { carried_ = true; }

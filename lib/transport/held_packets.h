@@ -3,6 +3,7 @@
 #ifndef MRC_TRANSPORT_HELD_PACKETS_H_
 #define MRC_TRANSPORT_HELD_PACKETS_H_
 
+#include <cassert>
 #include <cstddef>
 #include <memory>
 #include <vector>
@@ -26,8 +27,9 @@ class HeldPackets {
   bool empty() const { return size_ == 0; }
   // All that is held must lie after `issued`. False if there is no room.
   bool Add(const wire::Packet& packet, Psn issued);
-  // Requires !empty(). Null if the packet after `issued` is not held.
+  // Null if the packet after `issued` is not held.
   const HeldPacket* After(Psn issued) const {
+    assert(!empty());
     return ring_[SlotOf(issued + 1)].get();
   }
   void RemoveAfter(Psn issued);

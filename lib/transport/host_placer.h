@@ -4,6 +4,7 @@
 #ifndef MRC_TRANSPORT_HOST_PLACER_H_
 #define MRC_TRANSPORT_HOST_PLACER_H_
 
+#include <cassert>
 #include <cstdint>
 #include <span>
 
@@ -31,10 +32,10 @@ class HostPlacer {
     return guard_.Run(to, payload.size(),
                       [&] { Place(to, payload.data(), payload.size()); });
   }
-  // Requires that none is pending. `owner` and the payload must last until
-  // Finish.
+  // `owner` and the payload must last until FinishAfter.
   bool Begin(uint8_t* to, std::span<const uint8_t> payload, Owner& owner,
              Psn psn) {
+    assert(owner_ == nullptr);
     if (!PendingPlacement::PutsOff(payload.size()))
       return PlaceNow(to, payload);
     pending_.Begin(to, payload.data(), payload.size());
@@ -63,9 +64,6 @@ class HostPlacer {
     }
     owner_ = nullptr;
     return placed;
-  }
-  bool Finish() {
-    return FinishAfter([](wire::SideCopy&) {});
   }
 
  private:

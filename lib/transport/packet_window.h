@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cassert>
 #include <cstdint>
 #include <memory>
 #include <utility>
@@ -57,12 +58,12 @@ class PacketWindow {
   int acknowledged() const {
     return static_cast<int>(end_ - first_) - unacknowledged();
   }
-
-  // These require Contains(index).
   PacketRecord& operator[](PacketIndex index) {
+    assert(Contains(index));
     return ChunkOf(index)->records[Offset(index)];
   }
   bool IsInFlight(PacketIndex index) {
+    assert(Contains(index));
     return (ChunkOf(index)->in_flight & Bit(index)) != 0;
   }
   // From in flight to lost, and back.
@@ -114,9 +115,8 @@ class PacketWindow {
   void ForEachInFlight(const Visit& visit) {
     if (in_flight_ != 0) ForEach(&Chunk::in_flight, visit);
   }
-
-  // Requires lost() > 0.
   PacketIndex OldestLost() {
+    assert(lost_ > 0);
     PacketIndex oldest = 0;
     ForEach(&Chunk::lost, [&](PacketIndex index, const PacketRecord&) {
       oldest = index;
@@ -140,6 +140,7 @@ class PacketWindow {
   }
 
   void Toggle(PacketIndex index, int lost_change) {
+    assert(Contains(index) && IsInFlight(index) == (lost_change > 0));
     Chunk& chunk = *ChunkOf(index);
     chunk.in_flight ^= Bit(index);
     chunk.lost ^= Bit(index);

@@ -97,7 +97,7 @@ struct Peer {
     }
     return Sprayer::Allowed(health, room);
   }
-  // The path for data, on one of DataPlanes. Requires that there is one.
+  // The path for data, on one of DataPlanes.
   PathId DataPath(PlaneSet planes, Instant now) {
     const PathId path = data_sprayer.NextAmong(health, planes);
     if (pacer.paced().contains(path.plane)) [[unlikely]] {

@@ -1,6 +1,7 @@
 #include "transport/qp.h"
 
 #include <algorithm>
+#include <cassert>
 
 #include "base/format.h"
 #include "transport/upper_layer.h"
@@ -37,10 +38,12 @@ Qp::Qp(TransportContext& context, Qpn qpn, const QueueConfig& config,
       handshake_(context, qpn, generation),
       sends_(config),
       receives_(config.receive_depth) {
+  assert(config.layer == nullptr || config.ordered_placement);
   Reset();
 }
 
 void Qp::Connect(Peer& peer, const ConnectConfig& config) {
+  assert(state_ == QpState::kInit);
   connection_.emplace(
       Connection{context_, peer, counters_, qpn_, config_, config});
   responder_.emplace(*connection_, receives_);
@@ -49,8 +52,9 @@ void Qp::Connect(Peer& peer, const ConnectConfig& config) {
 }
 
 void Qp::StartSending(const SendConfig& config) {
+  assert(state_ == QpState::kConnected);
   if (requester_) {
-    requester_->SetRetryPolicy(config.retry);
+    requester_->progress.SetRetryPolicy(config.retry);
   } else {
     requester_.emplace(*connection_, config, sends_, handshake_);
   }
@@ -101,7 +105,7 @@ void Qp::Describe(absl::string_view cause) try {
 }
 
 void Qp::NotePsns() {
-  if (requester_) next_sent_ = requester_->next_psn();
+  if (requester_) next_sent_ = requester_->flight.next_psn();
   if (responder_) next_received_ = responder_->next_psn();
 }
 
@@ -117,6 +121,7 @@ PostResult Qp::PostSend(const SendRequest& request) {
 }
 
 PostResult Qp::Enqueue(const SendRequest& request) {
+  assert(requester_ || state_ == QpState::kError);
   const PostResult result = sends_.Post(request);
   if (state_ == QpState::kError) sends_.FlushOpen();
   return result;
@@ -166,7 +171,7 @@ void Qp::OnPacket(const wire::Packet& packet) {
     if (TakesReplies()) OnAck(packet);
   } else if (opcode == Opcode::kNack) {
     ++counters_[QpCounter::kNacksReceived];
-    if (TakesReplies()) requester_->OnNack(packet);
+    if (TakesReplies()) requester_->replies.OnNack(packet);
   } else if (opcode == Opcode::kProbe) {
     responder_->OnProbe(packet);
   } else if (IsUnaskedResponse(opcode)) {
@@ -175,7 +180,8 @@ void Qp::OnPacket(const wire::Packet& packet) {
     responder_->OnRequest(packet, writes_allowed_);
   }
   // Nothing may be placed or completed after a failure.
-  if (responder_->fault() != nullptr || (requester_ && requester_->failure())) {
+  if (responder_->fault() != nullptr ||
+      (requester_ && requester_->flight.failure)) {
     Settle();
   }
 }
@@ -192,13 +198,13 @@ void Qp::OnGreeting(const wire::Packet& packet) {
     return;
   // Requests of the connection that it left must not reach its new one.
   const std::optional<Instant> left = handshake_.PeerLeftAt(greeting);
-  if (left && requester_ && requester_->OnPeerLeft(*left)) return;
+  if (left && requester_ && requester_->progress.OnPeerLeft(*left)) return;
   const uint32_t peer_born = handshake_.peer_born();
   if (handshake_.Adopt(greeting)) {
     handshake_.Greet(packet, responder_->next_psn(), false);
   }
   if (requester_ && handshake_.peer_born() != peer_born)
-    requester_->OnPeerReconnected();
+    requester_->progress.CheckHandshake();
 }
 
 std::optional<wire::Greeting> Qp::OnMarkedProbe(const wire::Packet& packet) {
@@ -216,7 +222,7 @@ std::optional<wire::Greeting> Qp::OnMarkedProbe(const wire::Packet& packet) {
 
 void Qp::OnAck(const wire::Packet& packet) {
   const auto open = sends_.first_open();
-  requester_->OnAck(packet);
+  requester_->replies.OnAck(packet);
   // A probe draws an ACK too.
   if (sends_.first_open() != open) handshake_.NoteTraffic();
 }
@@ -249,7 +255,7 @@ void Qp::OnSack(const wire::Packet& packet) {
     connection_->SendProbe(*path, true);
   }
   if (TakesReplies()) {
-    if (!requester_->OnSack(packet, probe)) return;
+    if (!requester_->replies.OnSack(packet, probe)) return;
   } else if (!requester_ && seeks_first_psn_) {
     requester_.emplace(*connection_, SendConfig{.first_psn = sack.cack_psn + 1},
                        sends_, handshake_);
@@ -266,13 +272,13 @@ Instant Qp::deadline() const {
   const Instant held = responder_ ? responder_->deadline() : kNever;
   if (!requester_) return held;
   return std::min(
-      {held, requester_->deadline(),
+      {held, requester_->progress.deadline(),
        config_.layer != nullptr ? config_.layer->deadline() : kNever});
 }
 
 void Qp::OnDeadline() {
   if (responder_) responder_->OnDeadline();
-  if (requester_) requester_->OnDeadline();
+  if (requester_) requester_->progress.OnDeadline();
 }
 
 void Qp::Settle() {
@@ -281,8 +287,8 @@ void Qp::Settle() {
   if (requester_) requester_->Settle();
   if (const Delivery::Fault* fault = responder_->fault()) {
     Fail(fault->cause, EventFor(fault->syndrome));
-  } else if (requester_ && requester_->failure()) {
-    const Requester::Failure& failure = *requester_->failure();
+  } else if (requester_ && requester_->flight.failure) {
+    const Flight::Failure& failure = *requester_->flight.failure;
     sends_.Finish(failure.status);
     Fail(failure.cause);
   } else {
@@ -293,7 +299,7 @@ void Qp::Settle() {
 
 void Qp::TakeSendCompletions(std::vector<Completion>& out) {
   if (state_ == QpState::kError) FlushReceives();
-  sends_.Retire(qpn_, context_.externals_released, out);
+  sends_.Retire(qpn_, context_.externals_released(), out);
   if (config_.layer == nullptr) return;
   config_.layer->Settle(out, receives_.completed());
   if (requester_) requester_->Settle();
@@ -301,7 +307,7 @@ void Qp::TakeSendCompletions(std::vector<Completion>& out) {
 
 bool Qp::IsWaiting() const {
   return sends_.AwaitsRelease() ||
-         (requester_ && requester_->AwaitsPayload()) ||
+         (requester_ && requester_->transmitter.awaits_payload()) ||
          (state_ != QpState::kError && responder_ &&
           responder_->AwaitsPlacer());
 }

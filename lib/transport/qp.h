@@ -3,6 +3,7 @@
 #ifndef MRC_TRANSPORT_QP_H_
 #define MRC_TRANSPORT_QP_H_
 
+#include <cassert>
 #include <new>
 #include <optional>
 #include <string>
@@ -28,8 +29,11 @@ class Qp {
   const QpCounters& counters() const { return counters_; }
   void AllowRemoteWrite(bool allow) { writes_allowed_ = allow; }
 
-  // Each requires the state before it. `peer` must last until Reset.
-  void Init() { state_ = QpState::kInit; }
+  // `peer` must last until Reset.
+  void Init() {
+    assert(state_ == QpState::kReset);
+    state_ = QpState::kInit;
+  }
   void Connect(Peer& peer, const ConnectConfig& config);
   void StartSending(const SendConfig& config);
   void Reset();
@@ -41,12 +45,12 @@ class Qp {
   // Whether a receive posted now would need Settle.
   bool AwaitsReceive() const;
 
-  // Whether the packet belongs to this connection. Requires a QP that has been
-  // connected, and a packet from its peer's address.
+  // Whether the packet belongs to this connection.
   bool Admits(const wire::Packet& packet) {
+    assert(connection_ && packet.source == connection_->peer.address);
     return packet.bth.pkey == handshake_.pkey() || handshake_.Admits(packet);
   }
-  // Requires a packet that it admits.
+  // For a packet that it admits.
   void OnPacket(const wire::Packet& packet);
   // These two are for packets from any address, in any state.
   void OnGreeting(const wire::Packet& packet);
@@ -59,9 +63,14 @@ class Qp {
   // Whether it waits for a GPU, or for the link to release a buffer.
   bool IsWaiting() const;
 
-  bool HasPacketToSend() { return requester_ && requester_->HasPacketToSend(); }
-  // See Requester::Send. Requires HasPacketToSend().
-  int Send(int limit, bool yields) { return requester_->Send(limit, yields); }
+  bool HasPacketToSend() {
+    return requester_ && requester_->transmitter.HasPacketToSend();
+  }
+  // See Transmitter::Send.
+  int Send(int limit, bool yields) {
+    assert(HasPacketToSend());
+    return requester_->transmitter.Send(limit, yields);
+  }
   void SendProbe(PathId path) const { connection_->SendProbe(path); }
   Instant deadline() const;
   void OnDeadline();
@@ -88,7 +97,6 @@ class Qp {
 
   // For the upper layer.
   const TransportContext& context() const { return context_; }
-  // Requires CanSend(), or the error state.
   PostResult Enqueue(const SendRequest& request);
   uint32_t requests_held() const { return sends_.held(); }
   // In RTR the program has not given a first PSN. The QP then probes for the
@@ -96,12 +104,14 @@ class Qp {
   bool CanSend();
   // The peer's silence so far does not count against the QP.
   void ForgiveSilence() {
-    if (requester_) requester_->RestartRetryTimer();
+    if (requester_) requester_->progress.RestartRetryTimer();
   }
   void Raise(QpEvent event) { event_ = event; }
 
  private:
-  bool TakesReplies() const { return requester_ && requester_->introduced(); }
+  bool TakesReplies() const {
+    return requester_ && requester_->flight.introduced;
+  }
   void OnAck(const wire::Packet& packet);
   void OnSack(const wire::Packet& packet);
   void FlushReceives();

@@ -34,7 +34,7 @@ struct QueueConfig {
   uint32_t max_inline = 0;
   // Place payloads in PSN order, as RC does.
   bool ordered_placement = false;
-  // Requires ordered placement, and must outlive the QP.
+  // Only with ordered placement. It must outlive the QP.
   UpperLayer* layer = nullptr;
 };
 

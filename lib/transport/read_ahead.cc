@@ -33,9 +33,10 @@ void ReadAhead::Track::Restart(Position position) {
   next = position;
 }
 
-ReadAhead::ReadAhead(const Connection& connection, const SendQueue& queue)
+ReadAhead::ReadAhead(const Connection& connection, const SendQueue& queue,
+                     LateReader& reader)
     : context_(connection.context),
-      reader_(*context_.reader),
+      reader_(reader),
       queue_(queue),
       domain_(connection.queues.domain),
       mtu_(connection.config.mtu),

@@ -29,8 +29,8 @@ class ReadAhead {
     }
   };
 
-  // Requires a context with a reader.
-  ReadAhead(const Connection& connection, const SendQueue& queue);
+  ReadAhead(const Connection& connection, const SendQueue& queue,
+            LateReader& reader);
 
   // False if the packet that starts there must wait. First transmissions must
   // be asked for in order.

@@ -51,7 +51,7 @@ void Responder::Trigger::Set(const wire::Packet& packet, Instant now) {
 
 Responder::Trigger Responder::TriggerOf(const wire::Packet& packet) const {
   Trigger trigger;
-  trigger.Set(packet, connection_.context.received_at);
+  trigger.Set(packet, connection_.context.received_at());
   return trigger;
 }
 
@@ -93,7 +93,7 @@ void Responder::OnNew(const wire::Packet& packet, bool writes_allowed) {
   const Delivery::Outcome outcome = delivery_.Accept(packet, writes_allowed);
   if (outcome == Delivery::Outcome::kFaulty) {
     if (fault() != nullptr)
-      latest_.Set(packet, connection_.context.received_at);
+      latest_.Set(packet, connection_.context.received_at());
     return;
   }
   if (outcome != Delivery::Outcome::kAccepted) {
@@ -106,7 +106,7 @@ void Responder::OnNew(const wire::Packet& packet, bool writes_allowed) {
   counters[QpCounter::kOutOfOrder] += bth.psn != arrivals_.cack() + 1 ? 1 : 0;
   counters[QpCounter::kCongestionMarks] += packet.congested ? 1 : 0;
 
-  latest_.Set(packet, connection_.context.received_at);
+  latest_.Set(packet, connection_.context.received_at());
   bytes_since_sack_ += std::max(packet.payload_size, kLeastCountedSize);
   sack_due_ |=
       arrivals_.Record(bth.psn, packet.nominal_size(), bth.ack_request);
@@ -224,7 +224,7 @@ wire::TxFrame* Responder::SendReply(Opcode opcode, Psn psn,
 // Slows senders before the link has to drop their frames (7.5.1, 7.5.4).
 void Responder::AddPressure(wire::Sack& sack) {
   const ConnectConfig& config = connection_.config;
-  const float excess = connection_.context.receive_backlog - kPressureFrom;
+  const float excess = connection_.context.receive_backlog() - kPressureFrom;
   const float pressure =
       config.back_pressure ? std::clamp(excess / (1 - kPressureFrom), 0.F, 1.F)
                            : 0;

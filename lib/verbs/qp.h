@@ -5,6 +5,7 @@
 
 #include <infiniband/verbs.h>
 
+#include <cassert>
 #include <cstdint>
 
 #include "absl/status/statusor.h"
@@ -41,8 +42,9 @@ class VerbsQp final : public ibv_qp_ex, public api::QpBase {
   RequestBuilder builder_;
 };
 
-// Requires a QP that is not foreign. NULL stays NULL.
+// NULL stays NULL.
 inline VerbsQp* Ours(ibv_qp* qp) {
+  assert(qp == nullptr || !IsForeign(qp->context));
   return static_cast<VerbsQp*>(reinterpret_cast<ibv_qp_ex*>(qp));
 }
 

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <bit>
+#include <cassert>
 #include <cstring>
 
 #include "wire/crc32.h"
@@ -29,6 +30,7 @@ void WritePadAndIcrc(const TxFrame& frame, uint32_t crc, uint8_t* out) {
 }  // namespace
 
 void Serialize(const TxFrame& frame, uint8_t* out, size_t skip) {
+  assert(frame.kind != PayloadKind::kAbsent);
   // Hides the size's bound, or GCC copies with `rep movs`, which is slow to
   // start.
   size_t header_size = frame.header_size - skip;

@@ -85,7 +85,7 @@ struct RxFrame {
 // Writes the frame's size() bytes to `out`, less the first `skip` of its
 // header. The ICRC is that of the bytes written, so it holds even if the
 // program rewrites the payload meanwhile. If it has unmapped it, the ICRC is
-// wrong. Requires a payload that is not absent.
+// wrong.
 void Serialize(const TxFrame& frame, uint8_t* out, size_t skip = 0);
 
 // Writes only what follows the payload, and returns its size: at most 7 bytes.

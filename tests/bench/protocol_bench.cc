@@ -112,7 +112,7 @@ struct End {
                 .clock = &clock,
                 .peer_ports = &board}),
         buffer(size, static_cast<uint8_t>(host)),
-        qp(**engine.CreateQp({.send_depth = kDepth}, {&cq, &cq})) {
+        qp(**engine.qps().Create({.send_depth = kDepth}, {&cq, &cq})) {
     engine.AddRegion(
         kKey, {.base = buffer.data(), .length = size, .remote_write = true});
   }
@@ -120,12 +120,12 @@ struct End {
   bool ConnectTo(int host, End& other) {
     link.JoinTo(other.link);
     engine.Turn();
-    return engine.Init(qp).ok() &&
-           engine
+    return engine.qps().Init(qp).ok() &&
+           engine.qps()
                .Connect(qp,
                         {.peer = AddressOf(host), .peer_qpn = other.qp.qpn()})
                .ok() &&
-           engine.StartSending(qp, {}).ok();
+           engine.qps().StartSending(qp, {}).ok();
   }
 
   SteadyClock clock;
@@ -154,7 +154,7 @@ void Protocol(benchmark::State& state, Payload payload) {
   Duration receiving{};
   Instant start = sender->clock.Now();
   for ([[maybe_unused]] auto iteration : state) {
-    for (; room != 0; --room) sender->engine.PostSend(sender->qp, write);
+    for (; room != 0; --room) sender->engine.qps().PostSend(sender->qp, write);
     sender->engine.Turn();
     room = sender->cq.Pop(completions);
     const Instant middle = sender->clock.Now();
@@ -192,7 +192,7 @@ void PingPong(benchmark::State& state) {
   for ([[maybe_unused]] auto iteration : state) {
     end->engine.Turn();
     end->cq.Pop(completion);
-    if (end->engine.PostSend(end->qp, write) != PostResult::kOk) {
+    if (end->engine.qps().PostSend(end->qp, write) != PostResult::kOk) {
       return state.SkipWithError("a Write did not complete");
     }
     end->engine.Transmit();

@@ -96,16 +96,16 @@ Survey SurveyFrom(int host, const fabric::AddressPlan& plan,
                  .clock = &clock,
                  .peer_ports = &board,
                  .seed = seed});
-  const auto send = [&](const share::ProbePlan& probes) {
-    std::optional<share::ProbeResults> results;
+  const auto send = [&](const control::ProbePlan& probes) {
+    std::optional<control::ProbeResults> results;
     engine.probe_runner().Start(
-        probes, [&](share::ProbeResults all) { results = std::move(all); });
+        probes, [&](control::ProbeResults all) { results = std::move(all); });
     while (engine.Turn(), !results) {
       clock.now =
           std::max(clock.now + 5us,
                    mirror.PrepareWait() ? engine.NextDeadline() : kLongAgo);
     }
-    return absl::StatusOr<share::ProbeResults>(*std::move(results));
+    return absl::StatusOr<control::ProbeResults>(*std::move(results));
   };
   return *Mapper({settings, address, send}).Probe(rounds);
 }

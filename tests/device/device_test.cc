@@ -23,7 +23,7 @@ TEST(TwoEngines, EachGetsOnlyItsOwnQpsFrames) {
   EXPECT_TRUE(first.Finish());
   EXPECT_TRUE(second.Finish());
   for (Endpoint* end : {&a0, &a1, &b0, &b1}) {
-    EXPECT_EQ(end->engine().counters()[EngineCounter::kUnknownQp], 0U);
+    EXPECT_EQ(end->engine().reporter().counters[EngineCounter::kUnknownQp], 0U);
   }
 }
 
@@ -48,11 +48,14 @@ TEST(QpLife, AQpCanWriteToItsOwnHost) {
 TEST(QpLife, AStateChangeOutOfTurnChangesNothing) {
   sim::Simulation sim({});
   Endpoint end(sim, 0);
-  EXPECT_FALSE(
-      end.engine().Connect(end.qp(), {.peer = sim.host(1).address()}).ok());
-  EXPECT_EQ(end.engine().PostReceive(end.qp(), {}), PostResult::kWrongState);
-  EXPECT_TRUE(end.engine().Init(end.qp()).ok());
-  EXPECT_FALSE(end.engine().StartSending(end.qp(), {}).ok());
+  EXPECT_FALSE(end.engine()
+                   .qps()
+                   .Connect(end.qp(), {.peer = sim.host(1).address()})
+                   .ok());
+  EXPECT_EQ(end.engine().qps().PostReceive(end.qp(), {}),
+            PostResult::kWrongState);
+  EXPECT_TRUE(end.engine().qps().Init(end.qp()).ok());
+  EXPECT_FALSE(end.engine().qps().StartSending(end.qp(), {}).ok());
   EXPECT_EQ(end.qp().state(), QpState::kInit);
 }
 
@@ -63,7 +66,8 @@ TEST(QpLife, AResetInMidTransferLeavesAQpThatConnectsAfresh) {
   {
     const Stream abandoned(sim, link.a, link.b);
     sim.RunFor(30us);
-    for (Endpoint* end : {&link.a, &link.b}) end->engine().Reset(end->qp());
+    for (Endpoint* end : {&link.a, &link.b})
+      end->engine().qps().Reset(end->qp());
     sim.RunFor(1ms);
   }
   EXPECT_TRUE(link.Paths().paths.empty());

@@ -68,7 +68,8 @@ TEST_P(EndpointOperations, AnUpdateAppliesOnlyToItsSenderAndLapses) {
   Feed(Request(EndpointOp::kPortStatus, 0xFC));
   const auto state = [&](int plane) {
     return end_->engine()
-        .Report(sim_->host(1).address())
+        .reporter()
+        .Paths(sim_->host(1).address())
         .planes.at(plane)
         .state;
   };

@@ -169,7 +169,7 @@ TEST_F(FieldCase, LatePacketsOfADestroyedQpDoNotReachItsSuccessor) {
   next.b.PostReceives(1);
   sim_.RunFor(10ms);
   EXPECT_THAT(next.b.receives, testing::IsEmpty());
-  EXPECT_GT(next.b.engine().counters()[EngineCounter::kUnknownQp], 0U);
+  EXPECT_GT(next.b.engine().reporter().counters[EngineCounter::kUnknownQp], 0U);
 }
 
 TEST_F(FieldCase, AKilledPeerFailsItsQpInTimeAndNoOther) {
@@ -197,8 +197,8 @@ TEST_F(FieldCase, AWatchdogFlushesEveryRequestOnceWhileAllPathsAreDead) {
   WriteAll(4);
   link_.a.Post({.id = 4});
   sim_.RunFor(1s);
-  link_.a.engine().Fail(link_.a.qp());
-  link_.a.engine().Fail(link_.a.qp());
+  link_.a.engine().qps().Fail(link_.a.qp());
+  link_.a.engine().qps().Fail(link_.a.qp());
   sim_.RunFor(1ms);
   link_.a.Destroy();
   sim_.RunFor(20s);

@@ -45,9 +45,10 @@ Endpoint::Endpoint(sim::Simulation& sim, int host, const QpSetup& setup)
       send_cq_(setup.cq_size, PollSoon()),
       receive_cq_(setup.cq_size, PollSoon()) {
   qp_ = engine()
-            .CreateQp(setup.queues,
-                      {&send_cq_, &receive_cq_,
-                       [this](QpEvent event) { events.push_back(event); }})
+            .qps()
+            .Create(setup.queues,
+                    {&send_cq_, &receive_cq_,
+                     [this](QpEvent event) { events.push_back(event); }})
             .value();
   Poll();
 }
@@ -55,14 +56,14 @@ Endpoint::Endpoint(sim::Simulation& sim, int host, const QpSetup& setup)
 Endpoint::~Endpoint() { Destroy(); }
 
 void Endpoint::Reset(Psn first_psn) {
-  engine().Reset(*qp_);
+  engine().qps().Reset(*qp_);
   setup_.send.first_psn = first_psn;
   sends.clear();
   receives.clear();
 }
 
 void Endpoint::Destroy() {
-  if (qp_ != nullptr) engine().DestroyQp(*qp_);
+  if (qp_ != nullptr) engine().qps().Destroy(*qp_);
   qp_ = nullptr;
 }
 
@@ -99,13 +100,13 @@ void Endpoint::ConnectTo(const IpAddress& peer, Qpn peer_qpn,
   config.peer = peer;
   config.peer_qpn = peer_qpn;
   config.first_psn = peer_first_psn;
-  ExpectOk(engine().Init(*qp_));
-  ExpectOk(engine().Connect(*qp_, config));
-  ExpectOk(engine().StartSending(*qp_, setup_.send));
+  ExpectOk(engine().qps().Init(*qp_));
+  ExpectOk(engine().qps().Connect(*qp_, config));
+  ExpectOk(engine().qps().StartSending(*qp_, setup_.send));
 }
 
 PostResult Endpoint::Post(const SendRequest& request) {
-  return engine().PostSend(*qp_, request);
+  return engine().qps().PostSend(*qp_, request);
 }
 
 void Endpoint::Write(const Sge& source, uint64_t address, uint32_t rkey,
@@ -122,7 +123,7 @@ void Endpoint::Write(const Sge& source, uint64_t address, uint32_t rkey,
 
 void Endpoint::PostReceives(int count) {
   for (; count > 0; --count) {
-    EXPECT_EQ(engine().PostReceive(*qp_, {receives_posted_++}),
+    EXPECT_EQ(engine().qps().PostReceive(*qp_, {receives_posted_++}),
               PostResult::kOk);
   }
 }

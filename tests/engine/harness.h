@@ -124,7 +124,7 @@ struct Connection {
   }
 
   // What `a` knows of its paths to `b`.
-  PeerReport Paths() { return a.engine().Report(b.host().address()); }
+  PeerReport Paths() { return a.engine().reporter().Paths(b.host().address()); }
 
   Endpoint a;
   Endpoint b;

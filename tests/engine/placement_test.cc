@@ -131,7 +131,7 @@ TEST_F(HeldPackets, AreNotPlacedInARegionThatHasGone) {
 }
 
 TEST_F(HeldPackets, ReturnToThePoolWhenTheirQpFails) {
-  link_.b.engine().Fail(link_.b.qp());
+  link_.b.engine().qps().Fail(link_.b.qp());
   SetFaults(sim_, "plane2:delay=5us");
   Connection next(sim_, Ordered());
   EXPECT_TRUE(
@@ -213,7 +213,7 @@ TEST_F(ZeroCopy, ASendCompletesOnlyOnceTheLinkHasReleasedIt) {
 
 TEST_F(ZeroCopy, AFlushWaitsForTheLinkToo) {
   sim_.RunFor(1us);
-  link_.a.engine().Fail(link_.a.qp());
+  link_.a.engine().qps().Fail(link_.a.qp());
   sim_.RunFor(490us);
   EXPECT_THAT(link_.a.sends, IsEmpty());
   sim_.RunFor(20us);

@@ -213,7 +213,7 @@ TEST_P(PeerThatGoes, FailsTheSenderLongBeforeItsDeadline) {
     link.a.Write(source_.Slice(0, kSize), target_.address(), target_.key());
     sim_.RunFor(1ms);
     if (how == "destroyed") link.b.Destroy();
-    if (how == "failed") link.b.engine().Fail(link.b.qp());
+    if (how == "failed") link.b.engine().qps().Fail(link.b.qp());
     if (how == "reset") link.b.Reset(Psn());
     SetFaults(sim_, "");
     sim_.RunFor(200ms);

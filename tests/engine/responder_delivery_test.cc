@@ -187,8 +187,9 @@ TEST_P(Delivery, ACompletionQueueThatOverflowsFailsTheQp) {
 
 TEST_P(Delivery, AFailedOrResetOrDestroyedQpPlacesAndCompletesNothing) {
   const std::function<void()> endings[] = {
-      [&] { end_->engine().Fail(end_->qp()); },
-      [&] { end_->engine().Reset(end_->qp()); }, [&] { end_->Destroy(); }};
+      [&] { end_->engine().qps().Fail(end_->qp()); },
+      [&] { end_->engine().qps().Reset(end_->qp()); },
+      [&] { end_->Destroy(); }};
   for (const auto& end : endings) {
     Start();
     end_->PostReceives(1);
@@ -291,7 +292,7 @@ TEST_P(Delivery, RandomPacketsFromThePeerWriteNothingOutsideTheRegion) {
       if (!IsWrite(packet.bth.opcode)) packet.payload_size = 0;
       Feed(packet);
     }
-    end_->engine().Fail(end_->qp());
+    end_->engine().qps().Fail(end_->qp());
     Settle();
     ASSERT_EQ(end_->sends.size(), 20U);
     ASSERT_EQ(end_->receives.size(), 100U);

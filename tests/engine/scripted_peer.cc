@@ -211,7 +211,10 @@ wire::Packet RequesterTest::AckOf(int index, uint32_t msn,
 }
 
 PathReport RequesterTest::PathOf(const Sent& packet) {
-  return end_->engine().Report(sim_->host(1).address()).paths.at(packet.path);
+  return end_->engine()
+      .reporter()
+      .Paths(sim_->host(1).address())
+      .paths.at(packet.path);
 }
 
 }  // namespace mrc::test

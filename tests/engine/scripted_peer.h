@@ -75,7 +75,7 @@ class ScriptedPeer : public testing::TestWithParam<bool> {
   static std::vector<int> Indexes(const std::vector<Sent>& packets);
 
   uint64_t Count(EngineCounter counter) {
-    return end_->engine().counters()[counter];
+    return end_->engine().reporter().counters[counter];
   }
   wire::Packet PacketOf(Opcode opcode, Psn psn = Psn());
 

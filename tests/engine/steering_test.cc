@@ -16,12 +16,12 @@ class Steered : public testing::Test {
  protected:
   void TearDown() override { EXPECT_TRUE(stream_->Finish()); }
 
-  void Apply(const share::Policy& wanted) {
-    share::Policy next = wanted;
-    ASSERT_TRUE(share::Admit(policy_, next, {}).ok());
+  void Apply(const control::Policy& wanted) {
+    control::Policy next = wanted;
+    ASSERT_TRUE(control::Admit(policy_, next, {}).ok());
     policy_ = next;
     sim::Core& core = sim_.host(0).core();
-    core.engine().Steer(std::make_shared<share::Steering>(
+    core.engine().Steer(std::make_shared<control::Steering>(
         policy_, sim_.config().settings, sim_.host(0).address()));
     core.Wake();
   }
@@ -43,7 +43,7 @@ class Steered : public testing::Test {
   }
 
   sim::Simulation sim_{{.port_rate = Rate::Gbps(10)}};
-  share::Policy policy_;
+  control::Policy policy_;
   std::set<std::pair<int, int>> crossed_;
   std::optional<Connection> link_;
   std::optional<Stream> stream_;
@@ -51,7 +51,7 @@ class Steered : public testing::Test {
 
 TEST_F(Steered, NothingCrossesADeniedSwitchEvenWhileEverythingElseFails) {
   Start();
-  share::Policy policy;
+  control::Policy policy;
   policy.denials = {{{.plane = 3, .t1 = 7}},
                     {{.plane = 4, .t0 = 1, .t1 = 2}},
                     {{.plane = 5, .t0 = 9}}};
@@ -70,7 +70,7 @@ TEST_F(Steered, NothingCrossesADeniedSwitchEvenWhileEverythingElseFails) {
 
 TEST_F(Steered, ThePeerLeavesADeniedPlaneToo) {
   Start();
-  share::Policy policy;
+  control::Policy policy;
   policy.denials = {{{.plane = 3}}};
   Apply(policy);
   sim_.RunFor(1ms);
@@ -83,11 +83,11 @@ TEST_F(Steered, ThePeerLeavesADeniedPlaneToo) {
 }
 
 TEST_F(Steered, AProfileKeepsItsLeastNumberOfEvsActive) {
-  share::Policy policy;
-  share::EvProfile& profile = policy.ev_profiles[1];
-  profile.state = share::ProfileState::kOnline;
+  control::Policy policy;
+  control::EvProfile& profile = policy.ev_profiles[1];
+  profile.state = control::ProfileState::kOnline;
   profile.min_active = 30;
-  ASSERT_TRUE(share::Populate(profile, 32, policy, {}).ok());
+  ASSERT_TRUE(control::Populate(profile, 32, policy, {}).ok());
   Apply(policy);
   Start();
   EXPECT_EQ(Crossed(0, 1ms).size(), 32U);
@@ -100,8 +100,8 @@ TEST_F(Steered, AProfileKeepsItsLeastNumberOfEvsActive) {
 }
 
 TEST_F(Steered, TheWindowFollowsItsProfileAsThatChanges) {
-  share::Policy policy;
-  policy.cc_profiles[1] = {share::ProfileState::kOnline, {.max_cwnd = 8192}};
+  control::Policy policy;
+  policy.cc_profiles[1] = {control::ProfileState::kOnline, {.max_cwnd = 8192}};
   Apply(policy);
   Start();
   EXPECT_LT(stream_->ShareOfLineRate(2ms), 0.2);

@@ -84,7 +84,7 @@ void Stream::Post() {
     request.source = unregistered;
   }
   if (request.with_immediate) {
-    if (to_.engine().PostReceive(to_.qp(), {id}) != PostResult::kOk)
+    if (to_.engine().qps().PostReceive(to_.qp(), {id}) != PostResult::kOk)
       Complain("a receive was refused");
     awaiting_receive_.push_back(message);
   }

@@ -20,7 +20,7 @@ void EnginePair::ChangeState(int end) {
       trusted_ &= watched.qp().state() != QpState::kInit;
       return watched.Advance(ends_[end].connect, ends_[end].send);
     case 2:
-      return watched.engine().Fail(watched.qp());
+      return watched.engine().qps().Fail(watched.qp());
     case 3:
       return watched.Reset();
     case 4:

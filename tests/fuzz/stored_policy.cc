@@ -11,10 +11,10 @@
 namespace mrc::fuzz {
 namespace {
 
+using control::EvMode;
+using control::Policy;
+using control::ProfileState;
 using fabric::EntropyMode;
-using share::EvMode;
-using share::Policy;
-using share::ProfileState;
 
 DeviceConfig ChooseDevice(Choices& choices) {
   DeviceConfig device;
@@ -38,13 +38,13 @@ void MakeValuesValid(Policy& policy) {
   for (auto& [id, profile] : policy.ev_profiles) {
     mend(profile.reports_good);
     mend(profile.reports_bad);
-    for (share::EvEntry& entry : profile.evs) mend(entry.denied);
+    for (control::EvEntry& entry : profile.evs) mend(entry.denied);
     profile.mode = std::min(profile.mode, EvMode::kGenerated);
   }
 }
 
 void RequireEveryEvSteered(const Policy& policy, const DeviceConfig& device) {
-  const share::Steering steering(policy, device.transport, {});
+  const control::Steering steering(policy, device.transport, {});
   for (const auto& [id, profile] : policy.ev_profiles) {
     const auto plan = steering.FindEvPlan(id);
     MRC_REQUIRE((plan != nullptr) == (profile.state == ProfileState::kOnline));
@@ -61,32 +61,33 @@ void CheckStoredPolicy(Choices choices) {
   const DeviceConfig first = ChooseDevice(choices);
   const DeviceConfig later = ChooseDevice(choices);
   const size_t count = choices.Byte();
-  std::optional<Policy> policy = share::Unpack<Policy>(choices.rest_as_text());
+  std::optional<Policy> policy =
+      control::Unpack<Policy>(choices.rest_as_text());
   if (!policy) return;
   MakeValuesValid(*policy);
-  const std::string packed = share::Pack(*policy);
-  const std::optional<Policy> again = share::Unpack<Policy>(packed);
-  MRC_REQUIRE(again && share::Pack(*again).size() == packed.size());
-  MRC_REQUIRE(!share::Unpack<Policy>(packed.substr(0, packed.size() - 1)));
+  const std::string packed = control::Pack(*policy);
+  const std::optional<Policy> again = control::Unpack<Policy>(packed);
+  MRC_REQUIRE(again && control::Pack(*again).size() == packed.size());
+  MRC_REQUIRE(!control::Unpack<Policy>(packed.substr(0, packed.size() - 1)));
 
   // Formats are admitted before the profiles that use them are filled.
   absl::Status status;
   for (const auto& [id, format] : policy->formats) {
-    status.Update(share::Check(format, first));
+    status.Update(control::Check(format, first));
   }
   for (auto& [id, profile] : policy->ev_profiles) {
     if (status.ok() && profile.mode != EvMode::kExplicit) {
-      status = share::Populate(profile, count, *policy, first);
+      status = control::Populate(profile, count, *policy, first);
     }
   }
-  if (status.ok()) status = share::Admit({}, *policy, first);
+  if (status.ok()) status = control::Admit({}, *policy, first);
   if (!status.ok()) return MRC_REQUIRE(status.message().size() > 10);
 
-  const size_t evs = share::CountEvs(*policy);
-  share::DropUnfit(*policy, first, {});
-  MRC_REQUIRE(share::CountEvs(*policy) == evs);
+  const size_t evs = control::CountEvs(*policy);
+  control::DropUnfit(*policy, first, {});
+  MRC_REQUIRE(control::CountEvs(*policy) == evs);
   RequireEveryEvSteered(*policy, first);
-  share::DropUnfit(*policy, later, {});
+  control::DropUnfit(*policy, later, {});
   RequireEveryEvSteered(*policy, later);
 }
 
@@ -105,7 +106,7 @@ std::vector<Bytes> StoredPolicySeeds() {
     policy.cc_profiles[3].state = ProfileState::kOnline;
     Bytes& seed = seeds.emplace_back(10);
     seed.push_back(4);
-    for (const char byte : share::Pack(policy)) seed.push_back(byte);
+    for (const char byte : control::Pack(policy)) seed.push_back(byte);
   }
   return seeds;
 }

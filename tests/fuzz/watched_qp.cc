@@ -26,7 +26,7 @@ WatchedQp::WatchedQp(sim::Host& host, const QueueConfig& queues,
                {.notify = {}, .overflow = [&] { overflowed_ = true; }}),
       receive_cq_(cq_size,
                   {.notify = {}, .overflow = [&] { overflowed_ = true; }}),
-      qp_(engine().CreateQp(queues, {&send_cq_, &receive_cq_}).value()) {}
+      qp_(engine().qps().Create(queues, {&send_cq_, &receive_cq_}).value()) {}
 
 Engine& WatchedQp::engine() const {
   host_.Wake();
@@ -36,11 +36,11 @@ Engine& WatchedQp::engine() const {
 void WatchedQp::Advance(const ConnectConfig& connect, const SendConfig& send) {
   const QpState before = qp_->state();
   // In this order, only the call that is due can succeed.
-  MRC_REQUIRE(engine().StartSending(*qp_, send).ok() ==
+  MRC_REQUIRE(engine().qps().StartSending(*qp_, send).ok() ==
               (before == QpState::kConnected));
-  MRC_REQUIRE(engine().Connect(*qp_, connect).ok() ==
+  MRC_REQUIRE(engine().qps().Connect(*qp_, connect).ok() ==
               (before == QpState::kInit));
-  MRC_REQUIRE(engine().Init(*qp_).ok() == (before == QpState::kReset));
+  MRC_REQUIRE(engine().qps().Init(*qp_).ok() == (before == QpState::kReset));
   MRC_REQUIRE((qp_->state() == before) == (before >= QpState::kSending));
   if (before != QpState::kInit) return;
   peer_qpn_ = connect.peer_qpn;
@@ -50,7 +50,7 @@ void WatchedQp::Advance(const ConnectConfig& connect, const SendConfig& send) {
 }
 
 void WatchedQp::Reset() {
-  engine().Reset(*qp_);
+  engine().qps().Reset(*qp_);
   open_sends_.clear();
   open_receives_.clear();
   last_immediate_ = 0;
@@ -68,14 +68,15 @@ void WatchedQp::PostSend(SendRequest request, const Write& write) {
                     (!request.inline_data || write.size <= queues_.max_inline);
   const bool allowed = fits && qp_->state() >= QpState::kSending &&
                        qp_->requests_held() < queues_.send_depth;
-  MRC_REQUIRE((engine().PostSend(*qp_, request) == PostResult::kOk) == allowed);
+  MRC_REQUIRE((engine().qps().PostSend(*qp_, request) == PostResult::kOk) ==
+              allowed);
   if (!allowed) return;
   writes_[request.id] = write;
   open_sends_.push_back(request.id);
 }
 
 void WatchedQp::PostReceive() {
-  if (engine().PostReceive(*qp_, {next_id_}) == PostResult::kOk) {
+  if (engine().qps().PostReceive(*qp_, {next_id_}) == PostResult::kOk) {
     open_receives_.push_back(next_id_++);
   } else {
     MRC_REQUIRE(qp_->state() == QpState::kReset ||

@@ -23,7 +23,7 @@ class WatchedQp {
 
   WatchedQp(sim::Host& host, const QueueConfig& queues, uint32_t cq_size);
   WatchedQp(const WatchedQp&) = delete;
-  ~WatchedQp() { engine().DestroyQp(*qp_); }
+  ~WatchedQp() { engine().qps().Destroy(*qp_); }
 
   sim::Host& host() const { return host_; }
   // The engine gets a turn afterwards.

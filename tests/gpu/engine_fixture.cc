@@ -50,10 +50,10 @@ GpuEngines::End::End(Host joined, const Clock& clock)
           cuda::Stream::Create(*context, cuda::Pipeline::kDepth).value());
     }
   }
-  engine.emplace(Engine::Options{.info = host->info(),
-                                 .link = &nic,
-                                 .clock = &clock,
-                                 .peer_ports = &board});
+  engine.emplace(EngineOptions{.info = host->info(),
+                               .link = &nic,
+                               .clock = &clock,
+                               .peer_ports = &board});
   engine->UseGpus(*placer, *reader);
   engine->Turn();
 }
@@ -92,30 +92,31 @@ Qp& GpuEngines::Connect(bool ordered, uint32_t mtu) {
   std::array<Qp*, 2> qps{};
   for (int i = 0; i < 2; ++i) {
     qps[i] = ends[i]
-                 ->engine
-                 ->CreateQp({.send_depth = 1024, .ordered_placement = ordered},
-                            {&ends[i]->cq, &ends[i]->cq})
+                 ->engine->qps()
+                 .Create({.send_depth = 1024, .ordered_placement = ordered},
+                         {&ends[i]->cq, &ends[i]->cq})
                  .value();
   }
   for (int i = 0; i < 2; ++i) {
     Engine& engine = *ends[i]->engine;
-    absl::Status status = engine.Init(*qps[i]);
-    status.Update(
-        engine.Connect(*qps[i], {.peer = ends[1 - i]->host->info().address,
-                                 .peer_qpn = qps[1 - i]->qpn(),
-                                 .mtu = mtu}));
-    status.Update(engine.StartSending(*qps[i], {}));
+    absl::Status status = engine.qps().Init(*qps[i]);
+    status.Update(engine.qps().Connect(
+        *qps[i], {.peer = ends[1 - i]->host->info().address,
+                  .peer_qpn = qps[1 - i]->qpn(),
+                  .mtu = mtu}));
+    status.Update(engine.qps().StartSending(*qps[i], {}));
     EXPECT_EQ(status, absl::OkStatus());
   }
   return *qps[0];
 }
 
 void GpuEngines::Post(Qp& qp, const Sge& source, const Sge& target) {
-  ASSERT_EQ(sender_->engine->PostSend(qp, {.source = {&source, 1},
+  ASSERT_EQ(
+      sender_->engine->qps().PostSend(qp, {.source = {&source, 1},
                                            .remote_address = target.address,
                                            .rkey = target.key,
                                            .signaled = true}),
-            PostResult::kOk);
+      PostResult::kOk);
   ++open_requests_;
 }
 

@@ -193,7 +193,7 @@ class DirectPath : public Staging {
     return sender_->Register(source_, 0, {.zero_copy = true});
   }
   uint64_t BadIcrcs() const {
-    return receiver_->engine->counters()[EngineCounter::kBadIcrc];
+    return receiver_->engine->reporter().counters[EngineCounter::kBadIcrc];
   }
 };
 

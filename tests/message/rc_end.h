@@ -42,7 +42,7 @@ class RcEnd : public RcLayerOwner, public Endpoint {
                  .operation = Operation::kSend});
   }
   PostResult Receive(uint64_t id, std::initializer_list<Sge> buffers = {}) {
-    return engine().PostReceive(qp(), {id, buffers});
+    return engine().qps().PostReceive(qp(), {id, buffers});
   }
 };
 

@@ -183,8 +183,9 @@ TEST_F(Rc, AReceiverNeedsOnlyRtr) {
   MakeEnds({.send = {.first_psn = Psn(0xFFFFFE)}});
   SetFaults(sim_, "plane3:blackhole,all:loss=20%");
   a_->ConnectTo(b_->host().address(), b_->qp().qpn(), Psn(0xABCDEF));
-  ASSERT_TRUE(b_->engine().Init(b_->qp()).ok());
+  ASSERT_TRUE(b_->engine().qps().Init(b_->qp()).ok());
   ASSERT_TRUE(b_->engine()
+                  .qps()
                   .Connect(b_->qp(), {.peer = a_->host().address(),
                                       .peer_qpn = a_->qp().qpn(),
                                       .first_psn = Psn(0xFFFFFE)})
@@ -195,8 +196,10 @@ TEST_F(Rc, AReceiverNeedsOnlyRtr) {
     b_->PostReceives(1);
     ASSERT_TRUE(Await(b_->receives, i, 5s));
   }
-  ASSERT_TRUE(
-      b_->engine().StartSending(b_->qp(), {.first_psn = Psn(0xABCDEF)}).ok());
+  ASSERT_TRUE(b_->engine()
+                  .qps()
+                  .StartSending(b_->qp(), {.first_psn = Psn(0xABCDEF)})
+                  .ok());
   a_->PostReceives(1);
   b_->Send(0);
   ASSERT_TRUE(Await(a_->receives, 1, 5s));
@@ -346,7 +349,7 @@ TEST_F(Rc, AnErrorFlushesEveryRequestOnceAndInOrder) {
   a_->Send(1);
   a_->Send(2);
   sim_.RunFor(200ms);
-  a_->engine().Fail(a_->qp());
+  a_->engine().qps().Fail(a_->qp());
   a_->Send(3);
   a_->PostReceives(1);
   sim_.RunFor(1s);

@@ -92,7 +92,7 @@ TEST_F(TradedWrites, AnotherRequestOrAnErrorEndsTheWait) {
   EXPECT_LT(a_.sends[0].id, a_.sends[1].id);
 
   ASSERT_FALSE(Ping());
-  a_.engine().Fail(a_.qp());
+  a_.engine().qps().Fail(a_.qp());
   sim_.RunFor(1us);
   EXPECT_THAT(Statuses(a_.sends), testing::ElementsAre(WorkStatus::kSuccess));
 }

@@ -14,12 +14,12 @@
 namespace mrc::ctl {
 namespace {
 
-bool SamePaths(const share::Denial& a, const share::Denial& b) {
+bool SamePaths(const control::Denial& a, const control::Denial& b) {
   return NameOf(a.target) == NameOf(b.target) && a.peer == b.peer;
 }
 
 // `own` is the host whose ports the policy is for, as far as it is known.
-bool ClosesEveryPort(const share::Policy& policy, std::optional<int> own,
+bool ClosesEveryPort(const control::Policy& policy, std::optional<int> own,
                      const Selection& selection) {
   if (selection.device().address != IpAddress{})
     own = selection.plan().HostOf(selection.device().address);
@@ -27,7 +27,7 @@ bool ClosesEveryPort(const share::Policy& policy, std::optional<int> own,
     PlaneSet open =
         PlaneSet::FirstN(selection.plan().planes) - policy.disabled_ports;
     for (const PlaneId plane : open) {
-      for (const share::Denial& denial : policy.denials) {
+      for (const control::Denial& denial : policy.denials) {
         if (!denial.peer && denial.target.IsOn(selection.plan().RouteBetween(
                                 host, host, plane, 0)))
           open.erase(plane);
@@ -36,28 +36,30 @@ bool ClosesEveryPort(const share::Policy& policy, std::optional<int> own,
     return open.empty();
   };
   if (own) return closes_all(*own);
-  return std::ranges::any_of(policy.denials, [&](const share::Denial& denial) {
-    return closes_all(denial.target.host.value_or(
-        denial.target.t0.value_or(0) * selection.plan().hosts_per_t0));
-  });
+  return std::ranges::any_of(
+      policy.denials, [&](const control::Denial& denial) {
+        return closes_all(denial.target.host.value_or(
+            denial.target.t0.value_or(0) * selection.plan().hosts_per_t0));
+      });
 }
 
 // A host obeys its own policy and the one for all hosts together.
-bool StrandsAHost(const share::Policy& edited, const Policies& stored,
+bool StrandsAHost(const control::Policy& edited, const Policies& stored,
                   const Selection& selection) {
   const std::optional<int> own = selection.controller.host();
   return std::ranges::any_of(stored, [&](const auto& one) {
     const auto& [host, other] = one;
-    share::Policy both = edited;
-    if (host != own) share::AddBeneath(both, other);
+    control::Policy both = edited;
+    if (host != own) control::AddBeneath(both, other);
     return ClosesEveryPort(both, own ? own : host, selection);
   });
 }
 
-absl::Status RemoveDenial(share::Policy& policy, const share::Denial& denial) {
+absl::Status RemoveDenial(control::Policy& policy,
+                          const control::Denial& denial) {
   const fabric::FaultTarget& target = denial.target;
   const size_t removed =
-      std::erase_if(policy.denials, [&](const share::Denial& held) {
+      std::erase_if(policy.denials, [&](const control::Denial& held) {
         return target.plane ? SamePaths(held, denial)
                             : !denial.peer || held.peer == denial.peer;
       });
@@ -78,10 +80,10 @@ absl::Status RemoveDenial(share::Policy& policy, const share::Denial& denial) {
 absl::Status PrintDenials(Arguments& arguments, const Selection& selection) {
   const absl::StatusOr<Policies> policies = ReadPolicies(selection);
   if (!policies.ok()) return policies.status();
-  const absl::StatusOr<share::Policy> roots = selection.RootsPolicy();
+  const absl::StatusOr<control::Policy> roots = selection.RootsPolicy();
   if (!roots.ok()) return roots.status();
   Table table{"denials", {}, "Nothing is denied."};
-  const auto list = [&](const share::Policy& policy, const Cell& only,
+  const auto list = [&](const control::Policy& policy, const Cell& only,
                         bool by_root) {
     const auto by = [&](const char* who) {
       return std::string(by_root ? "root" : who);
@@ -92,7 +94,7 @@ absl::Status PrintDenials(Arguments& arguments, const Selection& selection) {
                             {"host", only},
                             {"by", by("port")}});
     }
-    for (const share::Denial& denial : policy.denials) {
+    for (const control::Denial& denial : policy.denials) {
       table.rows.push_back(
           {{"target", NameOf(denial.target)},
            {"peer", denial.peer ? Cell(denial.peer->ToString()) : Cell()},
@@ -108,18 +110,18 @@ absl::Status PrintDenials(Arguments& arguments, const Selection& selection) {
 
 // Makes `allow all` reach what was denied for single hosts.
 absl::Status AllowOnEachHost(const Selection& selection,
-                             const share::Denial& all) {
+                             const control::Denial& all) {
   if (selection.controller.host()) return absl::OkStatus();
   const absl::StatusOr<Policies> policies = ReadPolicies(selection);
   if (!policies.ok()) return policies.status();
   absl::Status status;
   for (const auto& [host, unused] : *policies) {
     if (!host) continue;
-    const auto controller = share::Controller::Open(
+    const auto controller = control::Controller::Open(
         selection.device(), selection.environment.runtime_dir, host);
     if (!controller.ok()) return controller.status();
     status.Update(controller->Change(
-        [&](share::Policy& policy) { return RemoveDenial(policy, all); }));
+        [&](control::Policy& policy) { return RemoveDenial(policy, all); }));
   }
   return status;
 }
@@ -141,7 +143,7 @@ absl::Status EditDenials(Arguments& arguments, bool deny) {
     if (!parsed.ok()) return parsed.status();
     peer = *parsed;
   }
-  std::vector<share::Denial> denials;
+  std::vector<control::Denial> denials;
   for (const std::string& list : lists) {
     for (const absl::string_view text : absl::StrSplit(list, ',')) {
       const auto target = ParseTarget(std::string(text), selection->plan());
@@ -150,15 +152,15 @@ absl::Status EditDenials(Arguments& arguments, bool deny) {
     }
   }
   absl::Status changed =
-      selection->controller.Change([&](share::Policy& policy) {
+      selection->controller.Change([&](control::Policy& policy) {
         absl::Status status;
-        for (const share::Denial& denial : denials) {
+        for (const control::Denial& denial : denials) {
           status.Update(deny ? AddDenial(policy, denial, *selection)
                              : RemoveDenial(policy, denial));
         }
         return status;
       });
-  for (const share::Denial& denial : denials) {
+  for (const control::Denial& denial : denials) {
     if (changed.ok() && !deny && !denial.target.plane)
       changed = AllowOnEachHost(*selection, denial);
   }
@@ -173,7 +175,7 @@ absl::Status EditDenials(Arguments& arguments, bool deny) {
 
 }  // namespace
 
-absl::Status AddDenial(share::Policy& policy, const share::Denial& denial,
+absl::Status AddDenial(control::Policy& policy, const control::Denial& denial,
                        const Selection& selection) {
   const bool hashed =
       selection.device().transport.entropy == fabric::EntropyMode::kUdp;
@@ -184,17 +186,17 @@ absl::Status AddDenial(share::Policy& policy, const share::Denial& denial,
   }
   const auto same = std::ranges::find_if(
       policy.denials,
-      [&](const share::Denial& held) { return SamePaths(held, denial); });
+      [&](const control::Denial& held) { return SamePaths(held, denial); });
   if (same != policy.denials.end()) {
     same->by_map &= denial.by_map;
     return absl::OkStatus();
   }
   const absl::StatusOr<Policies> stored = ReadPolicies(selection);
   if (!stored.ok()) return stored.status();
-  absl::StatusOr<share::Policy> with_roots = selection.RootsPolicy();
+  absl::StatusOr<control::Policy> with_roots = selection.RootsPolicy();
   if (!with_roots.ok()) return with_roots.status();
   policy.denials.push_back(denial);
-  share::AddBeneath(*with_roots, policy);
+  control::AddBeneath(*with_roots, policy);
   if (denial.target.plane && !StrandsAHost(*with_roots, *stored, selection))
     return absl::OkStatus();
   policy.denials.pop_back();

@@ -8,7 +8,7 @@
 namespace mrc::ctl {
 
 // Refuses one that would close the last of the device's ports.
-absl::Status AddDenial(share::Policy& policy, const share::Denial& denial,
+absl::Status AddDenial(control::Policy& policy, const control::Denial& denial,
                        const Selection& selection);
 
 }  // namespace mrc::ctl

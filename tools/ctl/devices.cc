@@ -23,8 +23,8 @@ absl::Status RunDevices(Arguments& arguments) {
                             {"paths", int64_t{selection.plan().planes} *
                                           selection.plan().t1_per_plane},
                             {"engines", int64_t{device.engines}}});
-    for (const share::ProcessStatus& member :
-         selection.Processes(share::ProcessStatus::Detail::kDevice)) {
+    for (const control::ProcessStatus& member :
+         selection.Processes(control::ProcessStatus::Detail::kDevice)) {
       processes.rows.push_back(
           {{"device", device.name},
            {"pid", int64_t{member.pid}},

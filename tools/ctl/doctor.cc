@@ -84,13 +84,13 @@ class Doctor {
       Note("profiles", Verdict::kFailure, cause,
            "apply it again for this configuration, or remove it");
     };
-    share::DropUnfit(*policy, selection.device(),
-                     Logger(LogLevel::kWarn, note));
+    control::DropUnfit(*policy, selection.device(),
+                       Logger(LogLevel::kWarn, note));
   }
 
   void CheckPrivileges(const Selection& selection) {
     if (selection.device().link == LinkKind::kPacket) {
-      const bool raw = share::HasCapability(CAP_NET_RAW);
+      const bool raw = control::HasCapability(CAP_NET_RAW);
       Note("privileges", Unless(raw, Verdict::kFailure),
            raw ? "has CAP_NET_RAW" : "lacks CAP_NET_RAW",
            "run as root, or give a container --cap-add NET_RAW");
@@ -182,7 +182,7 @@ class Doctor {
     uint64_t limit = 0;
     if (!(std::ifstream(absl::StrCat("/proc/sys/net/core/", name)) >> limit))
       return;
-    const bool exempt = share::HasCapability(CAP_NET_ADMIN);
+    const bool exempt = control::HasCapability(CAP_NET_ADMIN);
     Note("buffers", Unless(exempt || limit >= ample, Verdict::kWarning),
          absl::StrCat("net.core.", name, " is ", limit,
                       exempt ? ", which CAP_NET_ADMIN overrides" : ""),

@@ -15,7 +15,7 @@
 namespace mrc::ctl {
 namespace {
 
-Row EventRow(const share::PathEvent& event) {
+Row EventRow(const control::PathEvent& event) {
   return {{"time", TimeText(event.unix_time_ns)},
           {"pid", int64_t{event.pid}},
           {"peer", event.peer.ToString()},
@@ -30,18 +30,19 @@ absl::Status RunEvents(Arguments& arguments) {
   const bool watch = arguments.Flag("--watch");
   const absl::StatusOr<Selection> selection = Selection::Open(arguments);
   if (!selection.ok()) return selection.status();
-  const share::StateFolder& folder = selection->controller.folder();
-  const auto log = share::EventLog::Open(folder);
+  const control::StateFolder& folder = selection->controller.folder();
+  const auto log = control::EventLog::Open(folder);
   if (!log.ok()) return log.status();
 
   if (watch) CatchInterrupts();
   Table events{"events", {}, "No path has changed."};
-  std::map<std::string, share::EventLog::Cursor> cursors;
-  std::vector<share::PathEvent> fresh;
-  const auto read = [&](const std::string& path, const share::EventLog& from) {
-    share::EventLog::Cursor& cursor =
+  std::map<std::string, control::EventLog::Cursor> cursors;
+  std::vector<control::PathEvent> fresh;
+  const auto read = [&](const std::string& path,
+                        const control::EventLog& from) {
+    control::EventLog::Cursor& cursor =
         cursors.try_emplace(path, from.Oldest()).first->second;
-    while (const std::optional<share::PathEvent> event = from.Read(cursor)) {
+    while (const std::optional<control::PathEvent> event = from.Read(cursor)) {
       const int host = selection->plan().HostOf(event->source);
       if (!event->follows_plane &&
           host == selection->controller.host().value_or(host))
@@ -54,12 +55,12 @@ absl::Status RunEvents(Arguments& arguments) {
   do {
     fresh.clear();
     read(folder.path(), *log);
-    folder.ForEachOther([&](const share::StateFolder& other) {
-      if (const auto copy = share::EventLog::Copy(other))
+    folder.ForEachOther([&](const control::StateFolder& other) {
+      if (const auto copy = control::EventLog::Copy(other))
         read(other.path(), *copy);
     });
-    std::ranges::stable_sort(fresh, {}, &share::PathEvent::unix_time_ns);
-    for (const share::PathEvent& event : fresh) {
+    std::ranges::stable_sort(fresh, {}, &control::PathEvent::unix_time_ns);
+    for (const control::PathEvent& event : fresh) {
       if (!watch) {
         events.rows.push_back(EventRow(event));
       } else if (absl::Status status = PrintLine(arguments, EventRow(event));

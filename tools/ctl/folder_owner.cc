@@ -25,7 +25,7 @@ absl::Status BecomeFolderOwner() {
   __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
   __user_cap_data_struct kept[_LINUX_CAPABILITY_U32S_3] = {};
   for (const int capability : {CAP_NET_ADMIN, CAP_NET_RAW}) {
-    if (share::HasCapability(capability))
+    if (control::HasCapability(capability))
       kept[0].permitted |= CAP_TO_MASK(capability);
   }
   kept[0].effective = kept[0].permitted;

@@ -58,10 +58,10 @@ class Exposition {
 };
 
 // Planes are summed over peers, since a series for each would swamp a server.
-void ExposeProcess(const share::ProcessStatus& process, int planes,
+void ExposeProcess(const control::ProcessStatus& process, int planes,
                    std::string labels, Exposition& out) {
   labels += Label("pid", process.pid) + Label("program", process.program);
-  for (const share::Counter& counter : process.counters) {
+  for (const control::Counter& counter : process.counters) {
     out.Add(counter.name + "_total",
             "The counter " + counter.name + " of a process.", labels,
             counter.value);
@@ -81,7 +81,7 @@ void ExposeProcess(const share::ProcessStatus& process, int planes,
             plane.lost);
   }
   std::map<std::pair<int, PathState>, uint64_t> paths;
-  for (const share::PeerStatus& peer : process.peers) {
+  for (const control::PeerStatus& peer : process.peers) {
     for (const PathReport& path : peer.report.paths)
       ++paths[{path.plane.index(), path.state}];
   }
@@ -103,7 +103,7 @@ absl::Status ExposeDevice(const Selection& selection, Exposition& out) {
   if (!history.ok()) return history.status();
 
   const auto members =
-      selection.controller.AllMembers(share::ProcessStatus::Detail::kPaths);
+      selection.controller.AllMembers(control::ProcessStatus::Detail::kPaths);
   out.Add("processes", "Processes that have the device open.", device,
           members.size());
   out.Add("silent_processes", "Those of them that did not answer.", device,
@@ -113,9 +113,9 @@ absl::Status ExposeDevice(const Selection& selection, Exposition& out) {
     if (member.ok())
       ExposeProcess(*member, selection.plan().planes, device, out);
   }
-  const auto add_denials = [&](const share::Policy& policy,
+  const auto add_denials = [&](const control::Policy& policy,
                                const std::string& only) {
-    for (const share::Denial& denial : policy.denials) {
+    for (const control::Denial& denial : policy.denials) {
       out.Add(
           "denials", "Denials of a part of the fabric.",
           absl::StrCat(device, only, Label("target", NameOf(denial.target))),

@@ -11,7 +11,7 @@
 namespace mrc::ctl {
 
 absl::StatusOr<Policies> ReadPolicies(const Selection& selection) {
-  const share::StateFolder& folder = selection.controller.folder();
+  const control::StateFolder& folder = selection.controller.folder();
   Policies policies;
   policies[std::nullopt];
   policies[selection.controller.host()];
@@ -27,7 +27,7 @@ absl::StatusOr<Policies> ReadPolicies(const Selection& selection) {
       policies[host];
   }
   for (auto& [host, policy] : policies) {
-    absl::StatusOr<share::Policy> stored = folder.ReadPolicy(host);
+    absl::StatusOr<control::Policy> stored = folder.ReadPolicy(host);
     if (!stored.ok()) return stored.status();
     policy = *std::move(stored);
   }

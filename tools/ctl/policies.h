@@ -11,7 +11,7 @@
 namespace mrc::ctl {
 
 // By the host that each is for, or none for all hosts.
-using Policies = std::map<std::optional<int>, share::Policy>;
+using Policies = std::map<std::optional<int>, control::Policy>;
 
 // Those that bear on a command: the one for all hosts, and on the local link
 // that of --host, or else of every host.

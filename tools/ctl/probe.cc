@@ -11,9 +11,9 @@ namespace mrc::ctl {
 namespace {
 
 struct Tally {
-  void Add(const share::ProbeResult& result) {
+  void Add(const control::ProbeResult& result) {
     ++sent;
-    if (result.outcome != share::ProbeResult::Outcome::kAnswered) return;
+    if (result.outcome != control::ProbeResult::Outcome::kAnswered) return;
     ++answered;
     least = std::min(least, result.rtt);
     most = std::max(most, result.rtt);
@@ -39,7 +39,7 @@ struct Tally {
 }  // namespace
 
 absl::Status RunProbe(Arguments& arguments) {
-  share::ProbePlan plan{
+  control::ProbePlan plan{
       .rounds = 1,
       .period = 1ms,
       .timeout = arguments.Time("--timeout", 1ms, 10s).value_or(200ms)};
@@ -66,7 +66,7 @@ absl::Status RunProbe(Arguments& arguments) {
   const size_t plane_count = evs.planes();
   for (int slot = 0; slot < evs.slots(); ++slot) {
     for (const PlaneId plane : PlaneSet::FirstN(evs.planes())) {
-      plan.probes.push_back({share::Probe::Kind::kEvProbe, settings.entropy,
+      plan.probes.push_back({control::Probe::Kind::kEvProbe, settings.entropy,
                              settings.dscp.no_trim, 0, *peer,
                              evs.At({plane, static_cast<uint16_t>(slot)})});
     }
@@ -78,7 +78,7 @@ absl::Status RunProbe(Arguments& arguments) {
   constexpr int64_t kRoundsInBatch = 16;
   for (int64_t left = count; left > 0; left -= plan.rounds) {
     plan.rounds = std::min(left, kRoundsInBatch);
-    const absl::StatusOr<share::ProbeResults> results = origin->send(plan);
+    const absl::StatusOr<control::ProbeResults> results = origin->send(plan);
     if (!results.ok()) return results.status();
     for (size_t i = 0; i < results->size(); ++i) {
       paths[i % paths.size()].Add((*results)[i]);

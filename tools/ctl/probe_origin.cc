@@ -20,12 +20,12 @@ absl::StatusOr<ProbeOrigin> OpenProbeOrigin(const Selection& selection,
   const bool local = config.link == LinkKind::kLocal;
   if (local ? environment.host.has_value() : config.link == LinkKind::kDpdk) {
     auto opened =
-        share::Controller::Open(config, environment.runtime_dir,
-                                local ? environment.host : std::nullopt);
+        control::Controller::Open(config, environment.runtime_dir,
+                                  local ? environment.host : std::nullopt);
     if (!opened.ok()) return opened.status();
     const auto controller =
-        std::make_shared<share::Controller>(*std::move(opened));
-    constexpr auto kDetail = share::ProcessStatus::Detail::kDevice;
+        std::make_shared<control::Controller>(*std::move(opened));
+    constexpr auto kDetail = control::ProcessStatus::Detail::kDevice;
     for (const auto& [slot, member] : local ? controller->Members(kDetail)
                                             : controller->AllMembers(kDetail)) {
       if (!member.ok())
@@ -34,7 +34,7 @@ absl::StatusOr<ProbeOrigin> OpenProbeOrigin(const Selection& selection,
                            : "a process owns the ports",
                      ", but ", member.status().message());
       return ProbeOrigin{config.transport, member->address,
-                         [controller](const share::ProbePlan& plan) {
+                         [controller](const control::ProbePlan& plan) {
                            return controller->Probe(plan);
                          }};
     }
@@ -45,7 +45,7 @@ absl::StatusOr<ProbeOrigin> OpenProbeOrigin(const Selection& selection,
   if (!opened.ok()) return opened.status();
   const std::shared_ptr<Device> device = *std::move(opened);
   return ProbeOrigin{config.transport, device->info().address,
-                     [device](const share::ProbePlan& plan) {
+                     [device](const control::ProbePlan& plan) {
                        return device->agent().Probe(plan);
                      }};
 }

@@ -16,7 +16,8 @@ struct ProbeOrigin {
   TransportSettings settings;
   IpAddress address;
   // Blocks until the plan has run.
-  std::function<absl::StatusOr<share::ProbeResults>(const share::ProbePlan&)>
+  std::function<absl::StatusOr<control::ProbeResults>(
+      const control::ProbePlan&)>
       send;
 };
 

@@ -9,37 +9,37 @@
 namespace mrc::ctl {
 namespace {
 
-Row ProfileRow(const char* kind, uint64_t id, share::ProfileState state,
+Row ProfileRow(const char* kind, uint64_t id, control::ProfileState state,
                Row rest) {
   rest.insert(rest.begin(),
               {{"kind", std::string(kind)},
                {"id", id},
-               {"state", std::string(state == share::ProfileState::kOnline
+               {"state", std::string(state == control::ProfileState::kOnline
                                          ? "online"
                                          : "offline")}});
   return rest;
 }
 
-Row FormatRow(const share::FormatProfile& format) {
+Row FormatRow(const control::FormatProfile& format) {
   std::vector<std::string> widths;
   for (const int width : format.widths) widths.push_back(absl::StrCat(width));
   return {{"mode", NameOf(format.mode)}, {"widths", widths}};
 }
 
-Row EvProfileRow(const share::EvProfile& profile, bool with_evs) {
+Row EvProfileRow(const control::EvProfile& profile, bool with_evs) {
   std::vector<std::string> events;
   if (profile.reports_good) events.emplace_back("good");
   if (profile.reports_bad) events.emplace_back("assumed_bad");
   std::vector<std::string> evs;
   std::vector<std::string> denied;
-  for (const share::EvEntry& entry : profile.evs) {
+  for (const control::EvEntry& entry : profile.evs) {
     evs.push_back(TextOf(entry.value));
     if (entry.denied) denied.push_back(evs.back());
   }
   Row row = {
       {"mode", std::string(kEvModeNames[static_cast<int>(profile.mode)])},
       {"format",
-       profile.mode == share::EvMode::kAuto ? Cell() : Cell(profile.format)},
+       profile.mode == control::EvMode::kAuto ? Cell() : Cell(profile.format)},
       {"count", uint64_t{evs.size()}},
       {"min_active", uint64_t{profile.min_active}},
       {"events", events},
@@ -60,7 +60,7 @@ Row CcRow(const CongestionTuning& tuning) {
   show("max_cwnd", tuning.max_cwnd);
   for (const auto& [key, field] : kCcTimes) show(key, tuning.*field, "ns");
   for (const auto& [key, field] : kCcGains) show(key, tuning.*field);
-  return {{"algorithm", std::string(tuning.off ? "none" : share::kNsccName)},
+  return {{"algorithm", std::string(tuning.off ? "none" : control::kNsccName)},
           {"settings", settings}};
 }
 
@@ -83,7 +83,7 @@ absl::Status ShowProfiles(Arguments& arguments, const Selection& selection) {
   return Print(arguments, {formats, evs, ccs});
 }
 
-absl::Status RemoveProfile(share::Policy& policy, const std::string& kind,
+absl::Status RemoveProfile(control::Policy& policy, const std::string& kind,
                            const std::string& number) {
   uint64_t id = 0;
   if ((kind != "format" && kind != "ev" && kind != "cc") ||
@@ -108,11 +108,11 @@ absl::Status RunProfile(Arguments& arguments) {
   };
   absl::Status status;
   if (is("apply", 1)) {
-    status = selection->controller.Change([&](share::Policy& policy) {
+    status = selection->controller.Change([&](control::Policy& policy) {
       return ApplyProfileFile(words[1], selection->device(), policy);
     });
   } else if (is("remove", 2)) {
-    status = selection->controller.Change([&](share::Policy& policy) {
+    status = selection->controller.Change([&](control::Policy& policy) {
       return RemoveProfile(policy, words[1], words[2]);
     });
   } else if (!is("show", 0)) {

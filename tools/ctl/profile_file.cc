@@ -41,7 +41,7 @@ void ReadWhole(ConfigTable& table, const char* key, Number& field) {
 }
 
 // PORT/VALUE. The value is hexadecimal bytes, or one or two IPv6 addresses.
-std::optional<share::EvValue> ParseEv(const std::string& text) {
+std::optional<control::EvValue> ParseEv(const std::string& text) {
   const std::vector<std::string> parts = absl::StrSplit(text, '/');
   int port = 0;
   if (parts.size() < 2 || !absl::SimpleAtoi(parts[0], &port) || port < 1 ||
@@ -62,22 +62,22 @@ std::optional<share::EvValue> ParseEv(const std::string& text) {
       return std::nullopt;
     }
   }
-  share::EvValue value{.port = static_cast<uint8_t>(port)};
+  control::EvValue value{.port = static_cast<uint8_t>(port)};
   if (bytes.size() > value.bytes.size()) return std::nullopt;
   std::ranges::copy(bytes, value.bytes.begin());
   return value;
 }
 
-std::vector<share::EvValue> ReadEvs(ConfigTable& table, const char* key) {
-  std::vector<share::EvValue> values;
+std::vector<control::EvValue> ReadEvs(ConfigTable& table, const char* key) {
+  std::vector<control::EvValue> values;
   for (const std::string& text : table.TextList(key)) {
-    const std::optional<share::EvValue> value = ParseEv(text);
+    const std::optional<control::EvValue> value = ParseEv(text);
     if (!value)
       table.Refuse(
           key,
           Quote(text) +
               R"( is not an EV such as "1/e298f115" or "1/fcbb:bb00:4000:8007:4001:c000::")");
-    values.push_back(value.value_or(share::EvValue{}));
+    values.push_back(value.value_or(control::EvValue{}));
   }
   return values;
 }
@@ -97,18 +97,18 @@ void ForEachProfile(ConfigTable& file, const char* key, const Read& read) {
   }
 }
 
-share::FormatProfile ReadFormat(ConfigTable& table,
-                                const DeviceConfig& device) {
-  share::FormatProfile format{
-      share::ProfileState::kOnline, device.transport.entropy, {}};
+control::FormatProfile ReadFormat(ConfigTable& table,
+                                  const DeviceConfig& device) {
+  control::FormatProfile format{
+      control::ProfileState::kOnline, device.transport.entropy, {}};
   Set(format.mode, table.Choice("mode", {"srv6", "structured", "udp"}));
   for (const int width : table.IntegerList("widths", 1, UINT8_MAX))
     format.widths.push_back(width);
   return format;
 }
 
-share::EvField ReadField(ConfigTable table) {
-  share::EvField field;
+control::EvField ReadField(ConfigTable table) {
+  control::EvField field;
   ReadWhole(table, "width", field.width);
   ReadWhole(table, "init", field.init);
   ReadWhole(table, "mask", field.mask);
@@ -120,11 +120,11 @@ share::EvField ReadField(ConfigTable table) {
   return field;
 }
 
-absl::Status ReadEvProfile(ConfigTable& table, const share::Policy& policy,
+absl::Status ReadEvProfile(ConfigTable& table, const control::Policy& policy,
                            const DeviceConfig& device,
-                           share::EvProfile& profile) {
+                           control::EvProfile& profile) {
   profile = {};
-  profile.state = share::ProfileState::kOnline;
+  profile.state = control::ProfileState::kOnline;
   Set(profile.mode, table.Choice("mode", {kEvModeNames[0], kEvModeNames[1],
                                           kEvModeNames[2]}));
   ReadWhole(table, "format", profile.format);
@@ -137,9 +137,9 @@ absl::Status ReadEvProfile(ConfigTable& table, const share::Policy& policy,
   }
   for (const ConfigTable& field : table.Tables("fields"))
     profile.fields.push_back(ReadField(field));
-  for (const share::EvValue& value : ReadEvs(table, "evs"))
+  for (const control::EvValue& value : ReadEvs(table, "evs"))
     profile.evs.push_back({value});
-  const bool listed = profile.mode == share::EvMode::kExplicit;
+  const bool listed = profile.mode == control::EvMode::kExplicit;
   if (listed == profile.evs.empty())
     table.Refuse("evs", R"(goes with mode = "explicit", which needs it)");
   uint32_t count = profile.evs.size();
@@ -147,21 +147,21 @@ absl::Status ReadEvProfile(ConfigTable& table, const share::Policy& policy,
   if (listed && count != profile.evs.size())
     table.Refuse("count", "differs from the length of evs");
 
-  absl::Status status = share::Populate(profile, count, policy, device);
-  for (const share::EvValue& value : ReadEvs(table, "denied")) {
-    const auto is_it = [&](const share::EvEntry& entry) {
+  absl::Status status = control::Populate(profile, count, policy, device);
+  for (const control::EvValue& value : ReadEvs(table, "denied")) {
+    const auto is_it = [&](const control::EvEntry& entry) {
       return entry.value == value;
     };
     if (status.ok() && std::ranges::none_of(profile.evs, is_it))
       table.Refuse("denied", TextOf(value) + " is not an EV of the profile");
-    for (share::EvEntry& entry : profile.evs) entry.denied |= is_it(entry);
+    for (control::EvEntry& entry : profile.evs) entry.denied |= is_it(entry);
   }
-  return status.ok() ? share::Check(profile, policy, device) : status;
+  return status.ok() ? control::Check(profile, policy, device) : status;
 }
 
-share::CcProfile ReadCc(ConfigTable& table) {
+control::CcProfile ReadCc(ConfigTable& table) {
   CongestionTuning tuning;
-  tuning.off = table.Choice("algorithm", {share::kNsccName, "none"}) == 1;
+  tuning.off = table.Choice("algorithm", {control::kNsccName, "none"}) == 1;
   Set(tuning.disable_qa, table.Boolean("disable_qa"));
   ReadWhole(table, "qa_gate", tuning.qa_gate);
   ReadWhole(table, "adjust_bytes_threshold", tuning.adjust_bytes_threshold);
@@ -179,12 +179,12 @@ share::CcProfile ReadCc(ConfigTable& table) {
     if (text && !absl::SimpleAtof(*text, &(tuning.*field)))
       table.Refuse(key, "expected a number");
   }
-  return {share::ProfileState::kOnline, tuning};
+  return {control::ProfileState::kOnline, tuning};
 }
 
 }  // namespace
 
-std::string TextOf(const share::EvValue& value) {
+std::string TextOf(const control::EvValue& value) {
   size_t size = value.bytes.size();
   while (size > 4 && value.bytes[size - 1] == 0 && value.bytes[size - 2] == 0)
     size -= 2;
@@ -196,20 +196,21 @@ std::string TextOf(const share::EvValue& value) {
 
 absl::Status ApplyProfileFile(const std::string& path,
                               const DeviceConfig& device,
-                              share::Policy& policy) {
+                              control::Policy& policy) {
   absl::StatusOr<ConfigTable> file = ConfigTable::Load(path, "`profile apply`");
   if (!file.ok()) return file.status();
   if (file->Integer("version", 1, INT32_MAX) > kProfileFileVersion) {
     file->Refuse("version", "is newer than this mrc_ctl reads; upgrade libmrc");
   }
   ForEachProfile(*file, "format", [&](ConfigTable& table, uint64_t id) {
-    return share::Check(policy.formats[id] = ReadFormat(table, device), device);
+    return control::Check(policy.formats[id] = ReadFormat(table, device),
+                          device);
   });
   ForEachProfile(*file, "ev", [&](ConfigTable& table, uint64_t id) {
     return ReadEvProfile(table, policy, device, policy.ev_profiles[id]);
   });
   ForEachProfile(*file, "cc", [&](ConfigTable& table, uint64_t id) {
-    return share::Check(policy.cc_profiles[id] = ReadCc(table));
+    return control::Check(policy.cc_profiles[id] = ReadCc(table));
   });
   file->RefuseUnknownKeys();
   if (!file->Has("format") && !file->Has("ev") && !file->Has("cc"))

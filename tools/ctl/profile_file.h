@@ -30,10 +30,10 @@ inline constexpr std::pair<const char*, float CongestionTuning::*> kCcGains[] =
 // An error names the file and the line.
 absl::Status ApplyProfileFile(const std::string& path,
                               const DeviceConfig& device,
-                              share::Policy& policy);
+                              control::Policy& policy);
 
 // As the file writes an EV: PORT/VALUE.
-std::string TextOf(const share::EvValue& value);
+std::string TextOf(const control::EvValue& value);
 
 }  // namespace mrc::ctl
 

@@ -17,9 +17,9 @@ using OrderedJson = nlohmann::ordered_json;
 
 struct ToJsonValue {
   OrderedJson operator()(std::monostate /*none*/) const { return nullptr; }
-  OrderedJson operator()(const std::vector<share::Counter>& counters) const {
+  OrderedJson operator()(const std::vector<control::Counter>& counters) const {
     OrderedJson object = OrderedJson::object();
-    for (const share::Counter& counter : counters)
+    for (const control::Counter& counter : counters)
       object[counter.name] = counter.value;
     return object;
   }
@@ -33,7 +33,7 @@ struct ToCellText {
     return absl::StrFormat("%.6g", value);
   }
   std::string operator()(
-      const std::vector<share::Counter>& /*counters*/) const {
+      const std::vector<control::Counter>& /*counters*/) const {
     return "";
   }
   std::string operator()(const std::vector<std::string>& list) const {
@@ -67,7 +67,7 @@ std::string TextOf(const Table& table) {
   std::vector<std::string> lines(table.rows.size() + 1);
   for (size_t column = 0; column < table.rows[0].size(); ++column) {
     const auto& [key, first] = table.rows[0][column];
-    if (std::holds_alternative<std::vector<share::Counter>>(first)) continue;
+    if (std::holds_alternative<std::vector<control::Counter>>(first)) continue;
     std::vector<std::string> texts = {absl::AsciiStrToUpper(key)};
     for (const Row& row : table.rows)
       texts.push_back(std::visit(ToCellText(), row[column].second));

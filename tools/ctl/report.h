@@ -19,7 +19,7 @@ namespace mrc::ctl {
 // Counters appear only in JSON.
 using Cell =
     std::variant<std::monostate, bool, int64_t, uint64_t, double, std::string,
-                 std::vector<std::string>, std::vector<share::Counter>>;
+                 std::vector<std::string>, std::vector<control::Counter>>;
 using Row = std::vector<std::pair<const char*, Cell>>;
 
 template <typename T>

@@ -23,7 +23,8 @@ absl::StatusOr<std::vector<Selection>> OpenSelections(
   if (!configs.ok()) return configs.status();
   std::vector<Selection> selections;
   for (const DeviceConfig& config : *configs) {
-    auto controller = share::Controller::Open(config, environment->runtime_dir);
+    auto controller =
+        control::Controller::Open(config, environment->runtime_dir);
     if (!controller.ok()) return controller.status();
     selections.push_back({*environment, *std::move(controller)});
   }
@@ -54,7 +55,7 @@ absl::StatusOr<Selection> Selection::Open(
     return WrongCall(
         "--host is for the local link; run mrc_ctl on the host itself");
   }
-  auto controller = share::Controller::Open(
+  auto controller = control::Controller::Open(
       first.device(), first.environment.runtime_dir, host);
   if (!controller.ok()) return controller.status();
   return Selection{first.environment, *std::move(controller)};
@@ -69,9 +70,9 @@ absl::StatusOr<Selection> Selection::Open(Arguments& arguments) {
                                       : std::optional(arguments.hosts()[0]));
 }
 
-std::vector<share::ProcessStatus> Selection::Processes(
-    share::ProcessStatus::Detail detail) const {
-  std::vector<share::ProcessStatus> processes;
+std::vector<control::ProcessStatus> Selection::Processes(
+    control::ProcessStatus::Detail detail) const {
+  std::vector<control::ProcessStatus> processes;
   for (auto& [slot, member] : controller.AllMembers(detail)) {
     if (member.ok()) {
       processes.push_back(*std::move(member));

@@ -23,16 +23,16 @@ struct Selection {
 
   const DeviceConfig& device() const { return controller.device(); }
   const fabric::AddressPlan& plan() const { return device().transport.plan; }
-  absl::StatusOr<share::Policy> RootsPolicy() const {
+  absl::StatusOr<control::Policy> RootsPolicy() const {
     return controller.folder().RootsPolicy(controller.host());
   }
 
   // Those that have the device open. It warns of any that does not answer.
-  std::vector<share::ProcessStatus> Processes(
-      share::ProcessStatus::Detail detail) const;
+  std::vector<control::ProcessStatus> Processes(
+      control::ProcessStatus::Detail detail) const;
 
   Environment environment;
-  share::Controller controller;
+  control::Controller controller;
 };
 
 // An IP address, or hostN: `own` with that host's number.

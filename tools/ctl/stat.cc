@@ -13,7 +13,7 @@
 namespace mrc::ctl {
 namespace {
 
-using share::ProcessStatus;
+using control::ProcessStatus;
 
 // Turns byte counts into rates, from one sample to the next.
 class RateMeter {
@@ -38,24 +38,25 @@ class RateMeter {
   std::map<std::string, uint64_t> latest_;
 };
 
-void AddMainCounters(const std::vector<share::Counter>& counters, Row& row) {
+void AddMainCounters(const std::vector<control::Counter>& counters, Row& row) {
   for (const char* name :
        {"bytes_sent", "bytes_received", "retransmits", "timeouts"}) {
-    const auto found = std::ranges::find(counters, name, &share::Counter::name);
+    const auto found =
+        std::ranges::find(counters, name, &control::Counter::name);
     row.emplace_back(name,
                      found == counters.end() ? Cell() : Cell(found->value));
   }
   row.emplace_back("counters", counters);
 }
 
-Row QpRow(const ProcessStatus& process, const share::QpStatus& qp) {
+Row QpRow(const ProcessStatus& process, const control::QpStatus& qp) {
   static constexpr const char* kStates[] = {"reset", "init", "rtr", "rts",
                                             "error"};
   Row row = {{"pid", int64_t{process.pid}},
              {"qpn", int64_t{qp.qpn.value()}},
              {"state", std::string(kStates[static_cast<int>(qp.state)])},
              {"peer", qp.peer ? Cell(qp.peer->ToString()) : Cell()}};
-  std::vector<share::Counter> counters;
+  std::vector<control::Counter> counters;
   for (const uint64_t value : qp.counters)
     counters.push_back({process.counters[counters.size()].name, value});
   AddMainCounters(counters, row);
@@ -63,7 +64,7 @@ Row QpRow(const ProcessStatus& process, const share::QpStatus& qp) {
   return row;
 }
 
-Row PathRow(int pid, const share::PeerStatus& peer, const PathReport& path) {
+Row PathRow(int pid, const control::PeerStatus& peer, const PathReport& path) {
   return {{"pid", int64_t{pid}},
           {"peer", peer.address.ToString()},
           {"ev_profile", CellOf(peer.ev_profile)},
@@ -84,14 +85,14 @@ struct StatTables {
             {"address", process.address.ToString()},
             {"ports_up", int64_t{process.carrier.size()}}});
     AddMainCounters(process.counters, row);
-    std::map<uint32_t, const share::QpStatus*> in_order;
-    for (const share::QpStatus& qp : process.qps)
+    std::map<uint32_t, const control::QpStatus*> in_order;
+    for (const control::QpStatus& qp : process.qps)
       in_order[qp.qpn.value()] = &qp;
     for (const auto& [qpn, qp] : in_order)
       qps.rows.push_back(QpRow(process, *qp));
     // Each engine, and each profile, has its own view of a peer.
     std::map<std::string, int> views;
-    for (const share::PeerStatus& peer : process.peers) {
+    for (const control::PeerStatus& peer : process.peers) {
       const std::string address = peer.address.ToString();
       AddPeer(
           process.pid, peer,
@@ -100,7 +101,7 @@ struct StatTables {
     }
   }
 
-  void AddPeer(int pid, const share::PeerStatus& peer, const std::string& key,
+  void AddPeer(int pid, const control::PeerStatus& peer, const std::string& key,
                RateMeter* meter) {
     const size_t plane_count = peer.report.planes.size();
     std::vector<int64_t> in_use(plane_count);

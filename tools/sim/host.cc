@@ -17,7 +17,7 @@ IpAddress AddressOf(int host, bool ipv4) {
   return ipv4 ? IpAddress::FromV4(bytes + 12) : IpAddress::FromV6(bytes);
 }
 
-Engine::Options With(Engine::Options options, Link& link, LatePlacer& placer) {
+EngineOptions With(EngineOptions options, Link& link, LatePlacer& placer) {
   options.link = &link;
   options.placer = &placer;
   return options;
@@ -26,7 +26,7 @@ Engine::Options With(Engine::Options options, Link& link, LatePlacer& placer) {
 }  // namespace
 
 Core::Core(const Config& config, EventQueue& events, Network& network, int host,
-           Engine::Options options)
+           EngineOptions options)
     : events_(events),
       turn_time_(config.turn_time),
       link_(config, network, host, [this] { Wake(); }),
@@ -78,14 +78,14 @@ Host::Host(const Config& config, EventQueue& events, Network& network,
   for (int index = 0; index < config.engines_per_host; ++index) {
     cores_.push_back(std::make_unique<Core>(
         config, events, network, number,
-        Engine::Options{.settings = config.settings,
-                        .info = info,
-                        .clock = &events,
-                        .peer_ports = &peer_ports_,
-                        .index = index,
-                        .seed = seeds.Next(),
-                        .max_held_packets = config.max_held_packets,
-                        .logger = config.logger}));
+        EngineOptions{.settings = config.settings,
+                      .info = info,
+                      .clock = &events,
+                      .peer_ports = &peer_ports_,
+                      .index = index,
+                      .seed = seeds.Next(),
+                      .max_held_packets = config.max_held_packets,
+                      .logger = config.logger}));
   }
 }
 

@@ -21,7 +21,7 @@ class Core {
  public:
   // Takes the engine's options, less those that it supplies itself.
   Core(const Config& config, EventQueue& events, Network& network, int host,
-       Engine::Options options);
+       EngineOptions options);
 
   // Call Wake after any use that may leave the engine with work to do.
   Engine& engine() { return engine_; }

@@ -68,7 +68,7 @@ void Job::Connect(Transfer& transfer) {
 
   absl::Status status;
   const auto create = [&](int host, uint32_t sends, uint32_t receives) {
-    const absl::StatusOr<Qp*> qp = EngineOf(host).CreateQp(
+    const absl::StatusOr<Qp*> qp = EngineOf(host).qps().Create(
         {.send_depth = sends, .receive_depth = receives},
         {&transfer.completions, &transfer.completions});
     status.Update(qp.status());
@@ -80,10 +80,10 @@ void Job::Connect(Transfer& transfer) {
 
   const auto connect = [&](int host, Qp& qp, int peer, const Qp& peer_qp) {
     Engine& engine = EngineOf(host);
-    status.Update(engine.Init(qp));
-    status.Update(engine.Connect(
+    status.Update(engine.qps().Init(qp));
+    status.Update(engine.qps().Connect(
         qp, {.peer = sim_.host(peer).address(), .peer_qpn = peer_qp.qpn()}));
-    status.Update(engine.StartSending(qp, {}));
+    status.Update(engine.qps().StartSending(qp, {}));
   };
   connect(flow.from, *transfer.sender, flow.to, *transfer.receiver);
   connect(flow.to, *transfer.receiver, flow.from, *transfer.sender);
@@ -105,9 +105,9 @@ void Job::Post(Transfer& transfer) {
         .immediate = static_cast<uint32_t>(number),
         .with_immediate = true,
         .signaled = true};
-    if (EngineOf(flow.to).PostReceive(*transfer.receiver, {}) !=
+    if (EngineOf(flow.to).qps().PostReceive(*transfer.receiver, {}) !=
             PostResult::kOk ||
-        EngineOf(flow.from).PostSend(*transfer.sender, request) !=
+        EngineOf(flow.from).qps().PostSend(*transfer.sender, request) !=
             PostResult::kOk) {
       Fail(transfer, "a QP refused a request");
     }

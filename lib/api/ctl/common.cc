@@ -7,8 +7,8 @@
 
 namespace mrc::api {
 
-absl::StatusOr<const share::Controller*> ControllerOf(const Device& device) {
-  const absl::StatusOr<share::Controller>& controller =
+absl::StatusOr<const control::Controller*> ControllerOf(const Device& device) {
+  const absl::StatusOr<control::Controller>& controller =
       device.agent().controller();
   if (!controller.ok()) return controller.status();
   if (absl::Status status = controller->CheckPrivilege(); !status.ok())
@@ -16,14 +16,14 @@ absl::StatusOr<const share::Controller*> ControllerOf(const Device& device) {
   return &*controller;
 }
 
-absl::StatusOr<share::Policy> ReadPolicy(const Device& device) {
+absl::StatusOr<control::Policy> ReadPolicy(const Device& device) {
   const auto controller = ControllerOf(device);
   return controller.ok() ? (*controller)->Read() : controller.status();
 }
 
 absl::Status ChangePolicy(
     const Device& device,
-    absl::FunctionRef<absl::Status(share::Policy&)> edit) {
+    absl::FunctionRef<absl::Status(control::Policy&)> edit) {
   const auto controller = ControllerOf(device);
   if (!controller.ok()) return controller.status();
   absl::Status status = (*controller)->Change(edit);
@@ -49,11 +49,11 @@ mrc_ctl_ev_fmt_mode ToPublic(fabric::EntropyMode mode) {
                                            : MRC_CTL_EV_FMT_MODE_STEV;
 }
 
-share::EvValue FromPublic(const mrc_ctl_ev& ev) {
+control::EvValue FromPublic(const mrc_ctl_ev& ev) {
   return {std::to_array(ev.val), ev.port};
 }
 
-mrc_ctl_ev ToPublic(const share::EvValue& value) {
+mrc_ctl_ev ToPublic(const control::EvValue& value) {
   mrc_ctl_ev ev{.val = {}, .port = value.port};
   std::ranges::copy(value.bytes, ev.val);
   return ev;
@@ -65,8 +65,8 @@ absl::Status AttrMask::Check(uint32_t last) const {
   return Error(EINVAL, "the mask has the unknown bits 0x", absl::Hex(unknown));
 }
 
-absl::StatusOr<share::ProfileState> NextState(
-    share::ProfileState present, AttrMask mask,
+absl::StatusOr<control::ProfileState> NextState(
+    control::ProfileState present, AttrMask mask,
     const mrc_ctl_profile_state& wanted,
     const mrc_ctl_profile_state& asserted) {
   static constexpr const char* kNames[] = {"INIT", "OFFLINE", "ONLINE"};
@@ -76,7 +76,7 @@ absl::StatusOr<share::ProfileState> NextState(
                  kNames[from]);
   }
   if (!mask.has(AttrMask::kState)) {
-    if (present != share::ProfileState::kInit) return present;
+    if (present != control::ProfileState::kInit) return present;
     return Error(EINVAL, "the profile is in INIT; move it to OFFLINE");
   }
   const uint32_t to = NumberIn(wanted);
@@ -86,7 +86,7 @@ absl::StatusOr<share::ProfileState> NextState(
     return Error(EINVAL, "a profile cannot move from ", kNames[from], " to ",
                  kNames[to], "; go through OFFLINE");
   }
-  return static_cast<share::ProfileState>(to);
+  return static_cast<control::ProfileState>(to);
 }
 
 }  // namespace mrc::api

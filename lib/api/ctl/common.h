@@ -16,15 +16,16 @@
 namespace mrc::api {
 
 // EPERM unless this process may control the device.
-absl::StatusOr<const share::Controller*> ControllerOf(const Device& device);
-absl::StatusOr<share::Policy> ReadPolicy(const Device& device);
-absl::Status ChangePolicy(const Device& device,
-                          absl::FunctionRef<absl::Status(share::Policy&)> edit);
+absl::StatusOr<const control::Controller*> ControllerOf(const Device& device);
+absl::StatusOr<control::Policy> ReadPolicy(const Device& device);
+absl::Status ChangePolicy(
+    const Device& device,
+    absl::FunctionRef<absl::Status(control::Policy&)> edit);
 
 absl::StatusOr<fabric::EntropyMode> FromPublic(const mrc_ctl_ev_fmt_mode& mode);
 mrc_ctl_ev_fmt_mode ToPublic(fabric::EntropyMode mode);
-share::EvValue FromPublic(const mrc_ctl_ev& ev);
-mrc_ctl_ev ToPublic(const share::EvValue& value);
+control::EvValue FromPublic(const mrc_ctl_ev& ev);
+mrc_ctl_ev ToPublic(const control::EvValue& value);
 
 // A C program may store any number in an enum, and C++ must not load that.
 template <typename Enum>
@@ -53,8 +54,8 @@ class AttrMask {
 };
 
 // The state that a call asks for, if it is at most one step from `present`.
-absl::StatusOr<share::ProfileState> NextState(
-    share::ProfileState present, AttrMask mask,
+absl::StatusOr<control::ProfileState> NextState(
+    control::ProfileState present, AttrMask mask,
     const mrc_ctl_profile_state& wanted, const mrc_ctl_profile_state& asserted);
 
 // Calls edit(profile, next state), with the profile still in its present state,
@@ -66,7 +67,7 @@ absl::Status StepProfile(std::map<uint64_t, Profile>& profiles, uint64_t id,
   const auto next = NextState(profile.state, mask, attr.profile_state,
                               attr.cur_profile_state);
   if (!next.ok()) return next.status();
-  if (*next == share::ProfileState::kInit) {
+  if (*next == control::ProfileState::kInit) {
     profiles.erase(id);
     return absl::OkStatus();
   }
@@ -76,7 +77,7 @@ absl::Status StepProfile(std::map<uint64_t, Profile>& profiles, uint64_t id,
 }
 
 template <typename Attr>
-void ReportState(share::ProfileState state, AttrMask mask, Attr& attr) {
+void ReportState(control::ProfileState state, AttrMask mask, Attr& attr) {
   attr.profile_state = attr.cur_profile_state =
       static_cast<mrc_ctl_profile_state>(state);
   if (mask.has(AttrMask::kVendor))

@@ -8,26 +8,26 @@ namespace {
 
 absl::Status DescribeForControl(const Device& device,
                                 mrc_ctl_device_attr& attr) {
-  static const char* algorithms[] = {share::kNsccName, nullptr};
-  const absl::StatusOr<share::Policy> policy = ReadPolicy(device);
+  static const char* algorithms[] = {control::kNsccName, nullptr};
+  const absl::StatusOr<control::Policy> policy = ReadPolicy(device);
   if (!policy.ok()) return policy.status();
   const DeviceConfig& config = device.config();
   attr = {};
   attr.mrc_ctl_protocol_version = MRC_CTL_PROTOCOL_VERSION_1;
-  attr.ev.ev_max_fmt_profiles = attr.ev.ev_max_profiles = share::kMaxProfiles;
-  attr.ev.ev_max_count = attr.ev.ev_op_max_entries = share::kMaxEvs;
-  attr.ev.ev_free_count = share::kMaxEvs - share::CountEvs(*policy);
-  attr.ev.ev_max_count_profile = share::kMaxEvsInProfile;
+  attr.ev.ev_max_fmt_profiles = attr.ev.ev_max_profiles = control::kMaxProfiles;
+  attr.ev.ev_max_count = attr.ev.ev_op_max_entries = control::kMaxEvs;
+  attr.ev.ev_free_count = control::kMaxEvs - control::CountEvs(*policy);
+  attr.ev.ev_max_count_profile = control::kMaxEvsInProfile;
   attr.ev.ev_count_align = 1;
-  for (const fabric::EntropyMode mode : share::FormatsOf(config)) {
+  for (const fabric::EntropyMode mode : control::FormatsOf(config)) {
     attr.ev.ev_fmt_mode_mask |= ToPublic(mode);
-    attr.ev.ev_max_width =
-        std::max<uint32_t>(attr.ev.ev_max_width, share::MostBits(mode, config));
+    attr.ev.ev_max_width = std::max<uint32_t>(attr.ev.ev_max_width,
+                                              control::MostBits(mode, config));
   }
   attr.ev.ev_mode_mask = MRC_CTL_EV_MODE_AUTO;
-  if (share::TakesListedEvs(config))
+  if (control::TakesListedEvs(config))
     attr.ev.ev_mode_mask |= MRC_CTL_EV_MODE_EXP | MRC_CTL_EV_MODE_GEN;
-  attr.cc = {share::kMaxProfiles, algorithms};
+  attr.cc = {control::kMaxProfiles, algorithms};
   attr.phy_port_mask = PlaneSet::FirstN(device.info().planes).bits();
   attr.opt_attr = MRC_CTL_OPT_CAP_EV_PROFILE_MODIFY_ONLINE |
                   MRC_CTL_OPT_CAP_CC_PROFILE_MODIFY_ONLINE |
@@ -92,7 +92,7 @@ int mrc_ctl_query_port(mrc_context* context, uint8_t port,
                        mrc_ctl_port_attr* attr, int mask) {
   return MinusOneOnFailure(
       __func__, {{"context", context}, {"attr", attr}}, [&] {
-        const absl::StatusOr<share::Policy> policy =
+        const absl::StatusOr<control::Policy> policy =
             ReadPolicy(context->device());
         absl::Status status = policy.status();
         status.Update(CheckPortCall(context->device(), port, mask));
@@ -109,7 +109,7 @@ int mrc_ctl_modify_port(mrc_context* context, uint8_t port,
                         mrc_ctl_port_attr* attr, int mask) {
   return MinusOneOnFailure(
       __func__, {{"context", context}, {"attr", attr}}, [&] {
-        return ChangePolicy(context->device(), [&](share::Policy& policy) {
+        return ChangePolicy(context->device(), [&](control::Policy& policy) {
           absl::Status status = CheckPortCall(context->device(), port, mask);
           if (!status.ok() || mask == 0) return status;
           const uint32_t state = NumberIn(attr->port_admin_state);

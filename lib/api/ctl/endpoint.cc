@@ -10,9 +10,9 @@
 namespace mrc::api {
 namespace {
 
-absl::StatusOr<share::Probe> ToProbe(const mrc_ctl_ep_req& request,
-                                     share::Probe::Kind kind, uint8_t dscp,
-                                     const Device& device) {
+absl::StatusOr<control::Probe> ToProbe(const mrc_ctl_ep_req& request,
+                                       control::Probe::Kind kind, uint8_t dscp,
+                                       const Device& device) {
   const auto mode = FromPublic(request.ev_fmt_mode);
   absl::Status status = mode.status();
   status.Update(CheckPort(device, request.req_ev.port));
@@ -25,26 +25,26 @@ absl::StatusOr<share::Probe> ToProbe(const mrc_ctl_ep_req& request,
   // The label asks a responder of ours to answer through the same T1.
   const TransportSettings& settings = device.config().transport;
   const int t1 =
-      share::T1In(IpAddress::FromV6(request.req_ev.val), settings.plan);
+      control::T1In(IpAddress::FromV6(request.req_ev.val), settings.plan);
   const PathId path{PlaneId(request.req_ev.port - 1),
                     static_cast<uint16_t>(std::max(t1, 0))};
-  const bool is_status = kind == share::Probe::Kind::kPortStatus;
-  return share::Probe{
+  const bool is_status = kind == control::Probe::Kind::kPortStatus;
+  return control::Probe{
       kind,
       *mode,
       dscp,
       is_status ? request.op.port_status_update.port_status : 0,
       IpAddress::FromV6(request.dgid.raw),
-      share::ToWire(FromPublic(request.req_ev), *mode, path, settings)};
+      control::ToWire(FromPublic(request.req_ev), *mode, path, settings)};
 }
 
-int Collect(const share::ProbeResults& results,
+int Collect(const control::ProbeResults& results,
             std::span<const mrc_ctl_ep_req> requests,
             mrc_ctl_ep_rsp* responses) {
   int count = 0;
   for (size_t i = 0; i < results.size(); ++i) {
-    const share::ProbeResult& result = results[i];
-    if (result.outcome != share::ProbeResult::Outcome::kAnswered) continue;
+    const control::ProbeResult& result = results[i];
+    if (result.outcome != control::ProbeResult::Outcome::kAnswered) continue;
     responses[result.arrival_order] = {
         requests[i].req_id,
         static_cast<uint8_t>(result.arrival_port.index() + 1),
@@ -71,7 +71,8 @@ extern "C" int mrc_ctl_ep_batch_send_wait(mrc_context* context, uint8_t dscp,
       [&] {
         *response_count = 0;
         const Device& device = context->device();
-        const auto batch = ArrayOf("requests", requests, count, share::kMaxEvs);
+        const auto batch =
+            ArrayOf("requests", requests, count, control::kMaxEvs);
         absl::Status status = ControllerOf(device).status();
         status.Update(batch.status());
         status.Update(CheckRange("op", NumberIn(op), 0,
@@ -79,16 +80,16 @@ extern "C" int mrc_ctl_ep_batch_send_wait(mrc_context* context, uint8_t dscp,
         if (!status.ok() || count == 0) return status;
 
         const auto kind = op == MRC_CTL_EP_OP_EV_PROBE
-                              ? share::Probe::Kind::kEvProbe
-                              : share::Probe::Kind::kPortStatus;
-        share::ProbePlan plan{.timeout = Duration(timeout_ns)};
+                              ? control::Probe::Kind::kEvProbe
+                              : control::Probe::Kind::kPortStatus;
+        control::ProbePlan plan{.timeout = Duration(timeout_ns)};
         for (const mrc_ctl_ep_req& request : *batch) {
-          const absl::StatusOr<share::Probe> probe =
+          const absl::StatusOr<control::Probe> probe =
               ToProbe(request, kind, dscp, device);
           if (!probe.ok()) return probe.status();
           plan.probes.push_back(*probe);
         }
-        const absl::StatusOr<share::ProbeResults> results =
+        const absl::StatusOr<control::ProbeResults> results =
             device.agent().Probe(plan);
         if (!results.ok()) return results.status();
         *response_count = Collect(*results, *batch, responses);

@@ -14,7 +14,7 @@ namespace mrc::api {
 // Moves events from the device's log to a CQ, on a thread of its own.
 class EvEventFeed {
  public:
-  EvEventFeed(share::EventLog log, CompletionQueue& bell, size_t capacity,
+  EvEventFeed(control::EventLog log, CompletionQueue& bell, size_t capacity,
               size_t stride)
       : log_(std::move(log)),
         bell_(bell),
@@ -50,7 +50,7 @@ class EvEventFeed {
     }
   }
 
-  bool Offer(const share::PathEvent& event) {
+  bool Offer(const control::PathEvent& event) {
     const std::lock_guard lock(mutex_);
     if (events_.size() == capacity_) {
       ++cursor_.missed;
@@ -73,11 +73,11 @@ class EvEventFeed {
     bell_.Pop({&token, 1});
   }
 
-  const share::EventLog log_;
+  const control::EventLog log_;
   CompletionQueue& bell_;
   const size_t capacity_;
   const size_t stride_;
-  share::EventLog::Cursor cursor_;
+  control::EventLog::Cursor cursor_;
   std::mutex mutex_;
   std::deque<mrc_ctl_ev_event> events_;
   std::atomic<bool> stopping_ = false;
@@ -95,7 +95,7 @@ mrc_cq* mrc_ctl_create_ev_event_cq(mrc_context* context, int cqe,
         absl::Status status = controller.status();
         status.Update(CqBase::Check(*context, cqe, channel, comp_vector));
         if (!status.ok()) return status;
-        auto log = share::EventLog::Open((*controller)->folder());
+        auto log = control::EventLog::Open((*controller)->folder());
         if (!log.ok()) return log.status();
         const bool has_state = context->api_version == 0 ||
                                context->api_version >= MRC_CTL_API_VER(1, 0, 1);

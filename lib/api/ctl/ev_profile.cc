@@ -10,8 +10,8 @@
 namespace mrc::api {
 namespace {
 
-using share::EvMode;
-using share::EvProfile;
+using control::EvMode;
+using control::EvProfile;
 
 constexpr uint32_t kEvOps =
     MRC_CTL_EV_PROFILE_EV_OP | MRC_CTL_EV_PROFILE_EV_FIELDS_OP;
@@ -27,7 +27,7 @@ absl::Status CheckEvMask(AttrMask mask) {
 
 absl::Status SetMode(EvProfile& profile, const mrc_ctl_ev_profile_attr& attr,
                      AttrMask mask) {
-  const bool is_new = profile.state == share::ProfileState::kInit;
+  const bool is_new = profile.state == control::ProfileState::kInit;
   if (!mask.has(MRC_CTL_EV_PROFILE_MODE)) {
     return is_new ? Error(EINVAL,
                           "moving to OFFLINE needs MRC_CTL_EV_PROFILE_MODE")
@@ -39,7 +39,7 @@ absl::Status SetMode(EvProfile& profile, const mrc_ctl_ev_profile_attr& attr,
                  "; it must be one MRC_CTL_EV_MODE_");
   }
   const auto mode = static_cast<EvMode>(std::countr_zero(bit));
-  if (mode != profile.mode) std::ranges::fill(profile.evs, share::EvEntry{});
+  if (mode != profile.mode) std::ranges::fill(profile.evs, control::EvEntry{});
   profile.mode = mode;
   if (is_new && mode != EvMode::kAuto &&
       !(mask.has(MRC_CTL_EV_PROFILE_FMT_ID) &&
@@ -59,7 +59,7 @@ absl::Status SetFields(EvProfile& profile,
                  "ev_fields_op.op must be MRC_CTL_EV_FIELDS_OP_MODIFY_FIELDS");
   }
   const auto fields =
-      ArrayOf("fields", op.fields, op.field_count, share::kMaxFields);
+      ArrayOf("fields", op.fields, op.field_count, control::kMaxFields);
   if (!fields.ok()) return fields.status();
   profile.fields.clear();
   for (const mrc_ctl_ev_field& field : *fields) {
@@ -71,7 +71,7 @@ absl::Status SetFields(EvProfile& profile,
 
 absl::Status SetAttributes(EvProfile& profile,
                            const mrc_ctl_ev_profile_attr& attr, AttrMask mask,
-                           const share::Policy& policy,
+                           const control::Policy& policy,
                            const DeviceConfig& device) {
   absl::Status status = SetMode(profile, attr, mask);
   if (mask.has(MRC_CTL_EV_PROFILE_FMT_ID))
@@ -91,7 +91,7 @@ absl::Status SetAttributes(EvProfile& profile,
   if (mask.has(MRC_CTL_EV_PROFILE_EV_FIELDS_OP))
     status.Update(SetFields(profile, attr));
   if (!status.ok()) return status;
-  return share::Populate(
+  return control::Populate(
       profile,
       mask.has(MRC_CTL_EV_PROFILE_COUNT) ? attr.ev_count : profile.evs.size(),
       policy, device);
@@ -111,15 +111,15 @@ absl::Status ApplyEntry(EvProfile& profile, bool replace,
       return Error(EINVAL, "only an explicit profile's EVs can be replaced");
     if ((entry.flags & ~MRC_CTL_EV_OP_F_ALL_COPIES) != 0)
       return Error(EINVAL, "flags has unknown bits");
-    const bool empties = FromPublic(entry.ev_new) == share::EvValue{} &&
-                         profile.state != share::ProfileState::kOnline;
+    const bool empties = FromPublic(entry.ev_new) == control::EvValue{} &&
+                         profile.state != control::ProfileState::kOnline;
     if (absl::Status status = CheckPort(device, entry.ev_new.port);
         !status.ok() && !empties)
       return status;
   }
-  const share::EvValue wanted = FromPublic(entry.ev);
+  const control::EvValue wanted = FromPublic(entry.ev);
   bool found = false;
-  for (share::EvEntry& held : profile.evs) {
+  for (control::EvEntry& held : profile.evs) {
     if (held.value != wanted) continue;
     held = {replace ? FromPublic(entry.ev_new) : wanted,
             state == MRC_CTL_EV_DENIED};
@@ -143,7 +143,7 @@ absl::Status ApplyEvOp(EvProfile& profile, const mrc_ctl_ev_profile_attr& attr,
                  "MRC_CTL_EV_OP_MODIFY_EV_STATE");
   }
   const auto entries = ArrayOf("entries", attr.ev_op.entries,
-                               attr.ev_op.entry_count, share::kMaxEvs);
+                               attr.ev_op.entry_count, control::kMaxEvs);
   if (!entries.ok()) return entries.status();
   for (; applied < entries->size(); ++applied) {
     const absl::Status status = ApplyEntry(
@@ -158,33 +158,35 @@ absl::Status ModifyEvProfile(const Device& device, uint64_t id,
                              AttrMask mask) {
   absl::Status outcome = CheckEvMask(mask);
   if (!outcome.ok()) return outcome;
-  const absl::Status stored = ChangePolicy(device, [&](share::Policy& policy) {
-    size_t applied = 0;
-    outcome =
-        StepProfile(policy.ev_profiles, id, attr, mask,
-                    [&](EvProfile& profile, share::ProfileState /*next*/) {
-                      absl::Status status = SetAttributes(
-                          profile, attr, mask, policy, device.config());
-                      if (!status.ok() || !mask.has(MRC_CTL_EV_PROFILE_EV_OP))
-                        return status;
-                      return ApplyEvOp(profile, attr, device, applied);
-                    });
-    const bool partly_done = applied != 0 && policy.ev_profiles[id].state !=
-                                                 share::ProfileState::kInit;
-    return partly_done ? absl::OkStatus() : outcome;
-  });
+  const absl::Status stored =
+      ChangePolicy(device, [&](control::Policy& policy) {
+        size_t applied = 0;
+        outcome = StepProfile(
+            policy.ev_profiles, id, attr, mask,
+            [&](EvProfile& profile, control::ProfileState /*next*/) {
+              absl::Status status =
+                  SetAttributes(profile, attr, mask, policy, device.config());
+              if (!status.ok() || !mask.has(MRC_CTL_EV_PROFILE_EV_OP))
+                return status;
+              return ApplyEvOp(profile, attr, device, applied);
+            });
+        const bool partly_done =
+            applied != 0 &&
+            policy.ev_profiles[id].state != control::ProfileState::kInit;
+        return partly_done ? absl::OkStatus() : outcome;
+      });
   return stored.ok() ? outcome : stored;
 }
 
 // An EV is bad if it is so towards any peer, in any process.
 std::vector<mrc_ctl_ev_state> StatesOf(const EvProfile& profile, uint64_t id,
                                        const Device& device,
-                                       const share::Controller& controller) {
+                                       const control::Controller& controller) {
   std::set<size_t> bad;
   for (const auto& [slot, member] :
-       controller.Members(share::ProcessStatus::Detail::kPaths)) {
+       controller.Members(control::ProcessStatus::Detail::kPaths)) {
     if (!member.ok()) continue;
-    for (const share::PeerStatus& peer : member->peers) {
+    for (const control::PeerStatus& peer : member->peers) {
       for (size_t i = 0; peer.ev_profile == id && i < peer.report.paths.size();
            ++i) {
         const PathState state = peer.report.paths[i].state;
@@ -195,7 +197,8 @@ std::vector<mrc_ctl_ev_state> StatesOf(const EvProfile& profile, uint64_t id,
   }
   std::vector<mrc_ctl_ev_state> states;
   states.reserve(profile.evs.size());
-  for (const size_t path : share::PathIndexes(profile, device.info().planes)) {
+  for (const size_t path :
+       control::PathIndexes(profile, device.info().planes)) {
     states.push_back(path == SIZE_MAX                    ? MRC_CTL_EV_UNKNOWN
                      : profile.evs[states.size()].denied ? MRC_CTL_EV_DENIED
                      : bad.contains(path) ? MRC_CTL_EV_ASSUMED_BAD
@@ -223,11 +226,11 @@ absl::Status QueryEvs(const EvProfile& profile,
                  "MRC_CTL_EV_OP_QUERY_EV_ARRAY");
   }
   const auto entries =
-      ArrayOf("entries", op.entries, op.entry_count, share::kMaxEvs);
+      ArrayOf("entries", op.entries, op.entry_count, control::kMaxEvs);
   if (!entries.ok()) return entries.status();
   for (size_t i = 0; i < entries->size(); ++i) {
     const auto found = std::ranges::find(
-        profile.evs, FromPublic(op.entries[i].ev), &share::EvEntry::value);
+        profile.evs, FromPublic(op.entries[i].ev), &control::EvEntry::value);
     if (found == profile.evs.end())
       return AtEntry(i, Error(ENOENT, "the profile has no such EV"));
     op.entries[i].state = states[found - profile.evs.begin()];
@@ -245,7 +248,7 @@ absl::Status QueryFields(const EvProfile& profile,
   absl::Status status =
       Reserve("fields", op.fields, op.field_count, profile.fields.size());
   for (size_t i = 0; status.ok() && i < profile.fields.size(); ++i) {
-    const share::EvField& field = profile.fields[i];
+    const control::EvField& field = profile.fields[i];
     op.fields[i] = {field.width, field.init, field.min, field.max, field.mask};
   }
   return status;
@@ -255,7 +258,7 @@ absl::Status QueryEvProfile(const Device& device, uint64_t id,
                             mrc_ctl_ev_profile_attr& attr, AttrMask mask) {
   const auto controller = ControllerOf(device);
   if (!controller.ok()) return controller.status();
-  absl::StatusOr<share::Policy> policy = (*controller)->Read();
+  absl::StatusOr<control::Policy> policy = (*controller)->Read();
   absl::Status status = policy.status();
   status.Update(CheckEvMask(mask));
   if (!status.ok()) return status;
@@ -263,7 +266,7 @@ absl::Status QueryEvProfile(const Device& device, uint64_t id,
   const EvProfile& profile = policy->ev_profiles[id];
   ReportState(profile.state, mask, attr);
   attr.ev_mode =
-      static_cast<mrc_ctl_ev_mode>(profile.state == share::ProfileState::kInit
+      static_cast<mrc_ctl_ev_mode>(profile.state == control::ProfileState::kInit
                                        ? 0
                                        : 1 << static_cast<int>(profile.mode));
   attr.ev_fmt_profile_id = profile.format;

@@ -6,9 +6,9 @@
 namespace mrc::api {
 namespace {
 
-using share::ProfileState;
+using control::ProfileState;
 
-absl::Status EditFormat(share::FormatProfile& format, ProfileState next,
+absl::Status EditFormat(control::FormatProfile& format, ProfileState next,
                         const mrc_ctl_ev_fmt_profile_attr& attr,
                         AttrMask mask) {
   if (format.state == ProfileState::kOnline && next == ProfileState::kOnline &&
@@ -29,7 +29,7 @@ absl::Status EditFormat(share::FormatProfile& format, ProfileState next,
   }
   const auto fields =
       ArrayOf("fmt_fields", attr.ev_fmt_op.fmt_fields,
-              attr.ev_fmt_op.fmt_field_count, share::kMaxFields);
+              attr.ev_fmt_op.fmt_field_count, control::kMaxFields);
   if (!fields.ok()) return fields.status();
   format.widths.clear();
   for (const mrc_ctl_ev_fmt_field& field : *fields)
@@ -37,7 +37,7 @@ absl::Status EditFormat(share::FormatProfile& format, ProfileState next,
   return absl::OkStatus();
 }
 
-absl::Status ReportFormat(const share::FormatProfile& format, AttrMask mask,
+absl::Status ReportFormat(const control::FormatProfile& format, AttrMask mask,
                           mrc_ctl_ev_fmt_profile_attr& attr) {
   attr.ev_fmt_mode = format.state == ProfileState::kInit
                          ? mrc_ctl_ev_fmt_mode{}
@@ -72,13 +72,13 @@ void CopyNscc(const From& from, To& to) {
   to.target_delay = from.target_delay;
 }
 
-absl::Status EditCc(share::CcProfile& profile, ProfileState next,
+absl::Status EditCc(control::CcProfile& profile, ProfileState next,
                     const mrc_ctl_cc_profile_attr& attr, AttrMask mask) {
   if (mask.has(MRC_CTL_CC_PROFILE_ALGORITHM)) {
     const bool off = attr.algorithm == nullptr;
-    if (!off && std::strcmp(attr.algorithm, share::kNsccName) != 0) {
+    if (!off && std::strcmp(attr.algorithm, control::kNsccName) != 0) {
       return Error(EINVAL, "algorithm is ", Quote(attr.algorithm),
-                   "; it must be ", share::kNsccName, " or NULL");
+                   "; it must be ", control::kNsccName, " or NULL");
     }
     if (profile.state == ProfileState::kOnline &&
         next == ProfileState::kOnline && off != profile.tuning.off) {
@@ -99,12 +99,12 @@ absl::Status EditCc(share::CcProfile& profile, ProfileState next,
   return absl::OkStatus();
 }
 
-absl::Status ReportCc(const share::CcProfile& profile, AttrMask /*mask*/,
+absl::Status ReportCc(const control::CcProfile& profile, AttrMask /*mask*/,
                       mrc_ctl_cc_profile_attr& attr) {
   thread_local mrc_ctl_cc_nscc_cfg config;
   const bool nscc = profile.state != ProfileState::kInit && !profile.tuning.off;
   CopyNscc(profile.tuning, config);
-  attr.algorithm = nscc ? share::kNsccName : nullptr;
+  attr.algorithm = nscc ? control::kNsccName : nullptr;
   attr.cc_config = nscc ? &config : nullptr;
   return absl::OkStatus();
 }
@@ -114,7 +114,7 @@ template <typename Profile, typename Attr>
 struct ProfileCalls {
   int Modify(const char* function, mrc_context* context, uint64_t id,
              const Attr* attr, AttrMask mask) const {
-    const auto change = [&](share::Policy& policy) {
+    const auto change = [&](control::Policy& policy) {
       absl::Status status = mask.Check(last_bit);
       if (!status.ok()) return status;
       return StepProfile(policy.*profiles, id, *attr, mask,
@@ -129,29 +129,30 @@ struct ProfileCalls {
 
   int Query(const char* function, mrc_context* context, uint64_t id, Attr* attr,
             AttrMask mask) const {
-    return MinusOneOnFailure(
-        function, {{"context", context}, {"attr", attr}}, [&] {
-          absl::StatusOr<share::Policy> policy = ReadPolicy(context->device());
-          absl::Status status = policy.status();
-          status.Update(mask.Check(last_bit));
-          if (!status.ok()) return status;
-          const Profile& profile = (*policy.*profiles)[id];
-          ReportState(profile.state, mask, *attr);
-          return report(profile, mask, *attr);
-        });
+    return MinusOneOnFailure(function, {{"context", context}, {"attr", attr}},
+                             [&] {
+                               absl::StatusOr<control::Policy> policy =
+                                   ReadPolicy(context->device());
+                               absl::Status status = policy.status();
+                               status.Update(mask.Check(last_bit));
+                               if (!status.ok()) return status;
+                               const Profile& profile = (*policy.*profiles)[id];
+                               ReportState(profile.state, mask, *attr);
+                               return report(profile, mask, *attr);
+                             });
   }
 
-  std::map<uint64_t, Profile> share::Policy::*profiles;
+  std::map<uint64_t, Profile> control::Policy::*profiles;
   uint32_t last_bit;
   absl::Status (*edit)(Profile&, ProfileState next, const Attr&, AttrMask);
   absl::Status (*report)(const Profile&, AttrMask, Attr&);
 };
 
-constexpr ProfileCalls<share::FormatProfile, mrc_ctl_ev_fmt_profile_attr>
-    kFormatCalls = {&share::Policy::formats, MRC_CTL_EV_FMT_PROFILE_OP,
+constexpr ProfileCalls<control::FormatProfile, mrc_ctl_ev_fmt_profile_attr>
+    kFormatCalls = {&control::Policy::formats, MRC_CTL_EV_FMT_PROFILE_OP,
                     EditFormat, ReportFormat};
-constexpr ProfileCalls<share::CcProfile, mrc_ctl_cc_profile_attr> kCcCalls = {
-    &share::Policy::cc_profiles, MRC_CTL_CC_PROFILE_CONFIG, EditCc, ReportCc};
+constexpr ProfileCalls<control::CcProfile, mrc_ctl_cc_profile_attr> kCcCalls = {
+    &control::Policy::cc_profiles, MRC_CTL_CC_PROFILE_CONFIG, EditCc, ReportCc};
 
 }  // namespace
 

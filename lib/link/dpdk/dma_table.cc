@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cassert>
 #include <utility>
 
 #include "base/error.h"
@@ -43,6 +44,8 @@ DmaTable::DmaTable(std::vector<rte_device*> nics,
     : nics_(std::move(nics)), may_be_read_(std::move(may_be_read)) {}
 
 DmaTable::~DmaTable() {
+  assert(std::ranges::all_of(
+      ranges_, [](const Range& range) { return range.users == 0; }));
   for (const Range& range : ranges_) Unmap(range, nics_.size());
 }
 

@@ -22,7 +22,6 @@ class DmaTable {
   // Nothing is unmapped while `may_be_read` says that a NIC holds a frame that
   // its link has stopped waiting for.
   DmaTable(std::vector<rte_device*> nics, std::function<bool()> may_be_read);
-  // Requires that its mappings are gone.
   ~DmaTable();
 
   absl::StatusOr<std::unique_ptr<DmaMapping>> Map(const void* address,

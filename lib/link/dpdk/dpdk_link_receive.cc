@@ -119,7 +119,7 @@ void DpdkLink::Gather(size_t limit) {
 }
 
 // Takes about a batch from that queue of the ports, or less if the engine comes
-// to hold `limit`. Requires the gate.
+// to hold `limit`. Only Gather calls it, within the gate.
 size_t DpdkLink::ReceiveFrom(uint16_t queue, size_t limit) {
   std::unique_lock claim(shared_.links[queue]->claim_, std::defer_lock);
   if (shared_.links.size() > 1 && !claim.try_lock()) return 0;
@@ -173,7 +173,6 @@ size_t DpdkLink::ReceiveBurst(PlaneId plane, uint16_t queue, size_t limit) {
 }
 
 // False, leaving the buffer to the caller, unless it asks for our address.
-// Requires the gate.
 bool DpdkLink::AnswerNeighbour(PlaneId plane, rte_mbuf* buffer) {
   const Lane& lane = lanes_[plane.index()];
   if (!lane.answers_neighbours) return false;

@@ -3,6 +3,7 @@
 #include <rte_errno.h>
 #include <rte_flow.h>
 
+#include <cassert>
 #include <cstring>
 #include <vector>
 
@@ -76,6 +77,7 @@ std::vector<uint16_t> UdpPorts(const Port& port, const DeviceConfig& device) {
 
 absl::Status AddFlowRules(const Port& port, const DeviceConfig& device,
                           uint16_t queue) {
+  assert(port.started());
   using Ipv6 = Match<rte_flow_item_ipv6, RTE_FLOW_ITEM_TYPE_IPV6>;
   const IpAddress& address = device.address;
   Match<rte_flow_item_ipv4, RTE_FLOW_ITEM_TYPE_IPV4> ipv4;

@@ -12,7 +12,7 @@
 
 namespace mrc::dpdk {
 
-// Requires that the port has started. The rules last until it stops.
+// The rules last until the port stops.
 absl::Status AddFlowRules(const Port& port, const DeviceConfig& device,
                           uint16_t queue);
 

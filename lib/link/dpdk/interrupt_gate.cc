@@ -1,10 +1,12 @@
 #include "link/dpdk/interrupt_gate.h"
 
 #include <poll.h>
+#include <rte_lcore.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include <cassert>
 #include <cerrno>
 
 #include "base/error.h"
@@ -13,6 +15,7 @@
 namespace mrc::dpdk {
 
 absl::StatusOr<InterruptGate*> InterruptGate::Get() {
+  assert(rte_lcore_count() != 0);
   static auto* const gate = new InterruptGate;
   static const auto* const installed = new absl::Status(gate->Install());
   if (!installed->ok()) return *installed;
@@ -21,9 +24,11 @@ absl::StatusOr<InterruptGate*> InterruptGate::Get() {
 
 void InterruptGate::Shut() {
   for (Door& door : doors_) pthread_rwlock_wrlock(&door.lock);
+  shut_ = true;
 }
 
 void InterruptGate::Open() {
+  shut_ = false;
   for (Door& door : doors_) pthread_rwlock_unlock(&door.lock);
 }
 

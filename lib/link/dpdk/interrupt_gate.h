@@ -51,8 +51,10 @@ class InterruptGate {
     InterruptGate* gate_;
   };
 
-  // The process's gate, which lasts as long as the EAL. Requires that it runs.
+  // The process's gate, which lasts as long as the EAL.
   static absl::StatusOr<InterruptGate*> Get();
+
+  bool is_shut() const { return shut_; }
 
  private:
   // Readers write to a lock too, so each engine has its own.
@@ -70,6 +72,7 @@ class InterruptGate {
   int FindEpoll() const;
 
   std::array<Door, kMaxEngines> doors_;
+  bool shut_ = false;
   int doorbell_ = -1;  // Brings the interrupt thread back to Park.
   bool interrupt_thread_holds_lock_ = false;
 };

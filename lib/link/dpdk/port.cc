@@ -217,6 +217,7 @@ absl::Status Port::Start() {
 
 void Port::Stop() {
   if (!std::exchange(started_, false)) return;
+  assert(!memif_ || gate_ == nullptr || gate_->is_shut());
   rte_flow_error error;
   if (isolated_) rte_flow_flush(id_, &error);
   rte_eth_dev_stop(id_);

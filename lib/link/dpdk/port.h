@@ -34,8 +34,8 @@ class Port {
   Port(const Port&) = delete;
   Port& operator=(const Port&) = delete;
   ~Port();
-  // Removes a port that Open added, and only stops any other. For a memif it
-  // requires the gate, alone. Destruction does this if nobody has.
+  // Removes a port that Open added, and only stops any other. Destruction does
+  // this if nobody has.
   void Close();
 
   // `pool` must outlive the port. With `chains`, it is to send frames that are
@@ -43,9 +43,10 @@ class Port {
   absl::Status Configure(rte_mempool* pool, bool chains);
   // For a memif client this dials the server, and fails if there is none.
   absl::Status Start();
-  // Requires that no burst is in progress, and that none follows before Start.
+  // No burst may be in progress, or follow before Start.
   void Stop();
 
+  bool started() const { return started_; }
   uint16_t id() const { return id_; }
   const std::string& name() const { return name_; }
   bool is_memif() const { return memif_.has_value(); }

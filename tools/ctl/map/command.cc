@@ -125,9 +125,9 @@ absl::StatusOr<Survey> TakeSurvey(std::vector<Mapper>& mappers,
 // Makes map's denials those of `findings`, and leaves an operator's alone.
 absl::Status DenyFound(const Selection& selection,
                        const std::vector<Finding>& findings) {
-  return selection.controller.Change([&](share::Policy& policy) {
+  return selection.controller.Change([&](control::Policy& policy) {
     std::erase_if(policy.denials,
-                  [](const share::Denial& denial) { return denial.by_map; });
+                  [](const control::Denial& denial) { return denial.by_map; });
     for (const Finding& finding : findings) {
       const auto target = ParseTarget(finding.target, selection.plan());
       const absl::Status status =

@@ -11,16 +11,17 @@ constexpr char kHistoryName[] = "map-1";
 
 }  // namespace
 
-absl::StatusOr<History> History::Load(const share::StateFolder& folder) {
+absl::StatusOr<History> History::Load(const control::StateFolder& folder) {
   const absl::StatusOr<std::string> bytes = folder.Read(kHistoryName);
   if (!bytes.ok()) return bytes.status();
   if (bytes->empty()) return History{};
-  if (auto history = share::Unpack<History>(*bytes)) return *std::move(history);
+  if (auto history = control::Unpack<History>(*bytes))
+    return *std::move(history);
   return Error(EPROTO, folder.path(), "/", kHistoryName,
                " is damaged; run `mrc_ctl map --forget`");
 }
 
-absl::Status History::Add(const share::StateFolder& folder,
+absl::Status History::Add(const control::StateFolder& folder,
                           const Survey& counts,
                           const std::vector<Finding>& findings) {
   const absl::StatusOr<ProcessLock> lock = folder.Lock();
@@ -33,10 +34,10 @@ absl::Status History::Add(const share::StateFolder& folder,
     fault = {finding, fault.first_seen_ns != 0 ? fault.first_seen_ns : now,
              now};
   }
-  return folder.Write(kHistoryName, share::Pack(*history));
+  return folder.Write(kHistoryName, control::Pack(*history));
 }
 
-absl::Status History::Clear(const share::StateFolder& folder) {
+absl::Status History::Clear(const control::StateFolder& folder) {
   const absl::StatusOr<ProcessLock> lock = folder.Lock();
   return lock.ok() ? folder.Write(kHistoryName, "") : lock.status();
 }

@@ -31,11 +31,11 @@ struct History {
     visit(self.totals, self.faults);
   }
 
-  static absl::StatusOr<History> Load(const share::StateFolder& folder);
-  static absl::Status Add(const share::StateFolder& folder,
+  static absl::StatusOr<History> Load(const control::StateFolder& folder);
+  static absl::Status Add(const control::StateFolder& folder,
                           const Survey& counts,
                           const std::vector<Finding>& findings);
-  static absl::Status Clear(const share::StateFolder& folder);
+  static absl::Status Clear(const control::StateFolder& folder);
 
   Survey totals;
   std::map<std::string, Fault> faults;  // By target.

@@ -6,8 +6,8 @@
 namespace mrc::ctl {
 namespace {
 
-using share::ProbeResult;
-using LoopKind = share::Probe::Kind;
+using control::ProbeResult;
+using LoopKind = control::Probe::Kind;
 using LoopOutcome = ProbeResult::Outcome;
 
 // A link that is slower counts as dead.
@@ -70,7 +70,8 @@ Mapper::Mapper(ProbeOrigin origin, Duration period)
   }
 }
 
-share::Probe Mapper::ProbeOf(const Loop& loop, int port, LoopKind kind) const {
+control::Probe Mapper::ProbeOf(const Loop& loop, int port,
+                               LoopKind kind) const {
   constexpr uint16_t kLabel = 0xC000;
   const fabric::Route route{
       PlaneId(loop.plane), loop.host, loop.t0, loop.t1, loop.t0, loop.host};
@@ -91,7 +92,7 @@ absl::StatusOr<Survey> Mapper::Probe(int rounds) {
   std::vector<LoopCounts> counts(tracks_.size());
   for (; rounds > 0; rounds -= kRoundsAtOnce) {
     plan_.rounds = std::min(rounds, kRoundsAtOnce);
-    const absl::StatusOr<share::ProbeResults> results = origin_.send(plan_);
+    const absl::StatusOr<control::ProbeResults> results = origin_.send(plan_);
     if (!results.ok()) return results.status();
     for (size_t i = 0; i < results->size(); i += 2) {
       const size_t track = i / 2 % tracks_.size();
@@ -110,9 +111,9 @@ absl::StatusOr<Survey> Mapper::Probe(int rounds) {
 // A switch forwards only its own plane's uSIDs, so a port that has carrier and
 // is dead is tried with those of every other plane.
 absl::Status Mapper::FindCrossedPorts(Survey& survey) const {
-  share::ProbePlan plan{.rounds = kCrossingRounds,
-                        .period = plan_.period,
-                        .timeout = kLoopTimeout};
+  control::ProbePlan plan{.rounds = kCrossingRounds,
+                          .period = plan_.period,
+                          .timeout = kLoopTimeout};
   std::vector<std::pair<LoopCounts*, int>> guesses;
   for (auto& [loop, counts] : survey) {
     if (loop.t1 != Loop::kNoT1 || !counts.down || counts.no_carrier) continue;
@@ -124,7 +125,7 @@ absl::Status Mapper::FindCrossedPorts(Survey& survey) const {
     }
   }
   if (guesses.empty()) return absl::OkStatus();
-  const absl::StatusOr<share::ProbeResults> results = origin_.send(plan);
+  const absl::StatusOr<control::ProbeResults> results = origin_.send(plan);
   for (size_t i = 0; results.ok() && i < results->size(); ++i) {
     const auto [counts, plane] = guesses[i % guesses.size()];
     if (CameBack((*results)[i])) counts->leads_to_plane = plane;

@@ -30,12 +30,12 @@ class Mapper {
   };
 
   // Sent on `port`, with the uSIDs of the loop's plane.
-  share::Probe ProbeOf(const Loop& loop, int port,
-                       share::Probe::Kind kind) const;
+  control::Probe ProbeOf(const Loop& loop, int port,
+                         control::Probe::Kind kind) const;
   absl::Status FindCrossedPorts(Survey& survey) const;
 
   ProbeOrigin origin_;
-  share::ProbePlan plan_;  // Two probes for each track.
+  control::ProbePlan plan_;  // Two probes for each track.
   std::vector<Track> tracks_;
 };
 

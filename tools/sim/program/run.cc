@@ -63,7 +63,7 @@ std::vector<NamedCounter> CountersOf(Simulation& sim) {
   std::vector<NamedCounter> counters;
   for (int host = 0; host < sim.config().hosts; ++host) {
     counters.clear();
-    sim.host(host).core().engine().AppendCounters(counters);
+    sim.host(host).core().engine().reporter().AppendCounters(counters);
     for (NamedCounter& total : totals) {
       for (const NamedCounter& counter : counters) {
         if (std::strcmp(counter.name, total.name) == 0)

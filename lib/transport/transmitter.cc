@@ -1,16 +1,9 @@
-// The requester: turning requests into packets.
+#include "transport/transmitter.h"
 
 #include <algorithm>
 
-#include "transport/requester.h"
-
 namespace mrc {
 namespace {
-
-// Whether request `a` was posted before request `b`.
-bool IsBefore(uint32_t a, uint32_t b) {
-  return static_cast<int32_t>(a - b) < 0;
-}
 
 wire::WriteHeaders HeadersOf(const SendQueue::Request& request, uint32_t number,
                              uint32_t offset,
@@ -26,104 +19,29 @@ wire::WriteHeaders HeadersOf(const SendQueue::Request& request, uint32_t number,
           .immediate = request.immediate};
 }
 
-// A link that cannot read a payload only spoils its packet. This copy, for the
-// resend, is where the requester learns of it.
-[[gnu::noinline]] std::optional<SendQueue::Payload> CopyOf(
-    const SendQueue::Payload& payload, uint32_t size,
-    TransportContext& context) {
-  uint8_t* const copy = context.frames.ScratchForNext();
-  if (!context.guard.Copy(copy, payload.data, size)) return std::nullopt;
-  return SendQueue::Payload{copy, false};
-}
-
 }  // namespace
 
-Requester::Requester(const Connection& connection, const SendConfig& config,
-                     SendQueue& queue, Handshake& handshake)
-    : connection_(connection),
-      config_(config),
-      queue_(queue),
-      handshake_(handshake),
-      window_(connection.context.record_pool),
-      bytes_(*connection.peer.congestion),
-      retry_(config.retry, connection.context.settings.strict),
-      losses_(connection, window_, bytes_, retry_.budget() / 8),
-      burst_length_(connection.context.BurstOf(connection.config.mtu)),
-      window_limit_(config.mpr * wire::kMprUnit),
-      introduced_(handshake.MaySend(config.first_psn)) {}
-
-bool Requester::MayResend() {
-  if (window_.lost() == 0) return false;
-  const PacketIndex index = window_.OldestLost();
-  return index - window_.first() < window_limit_ &&
-         (paused_until_ == kNever || !window_[index].refused) &&
-         (!unreadable_ || IsBefore(window_[index].request, *unreadable_));
+bool Transmitter::HasPacket() {
+  return !flight_.failure && flight_.introduced &&
+         (flight_.MaySendNew() || flight_.chase_ack || flight_.MayResend());
 }
 
-bool Requester::MaySendNew() const {
-  if (next_request_ == queue_.end() || unreadable_ || bytes_.parked() ||
-      paused_until_ != kNever ||
-      window_.end() - window_.first() >= window_limit_) {
-    return false;
-  }
-  // Where one QP has gone silent others may have too. Each risks one packet
-  // until it is answered, or they would fill the shared window in turn.
-  if (answered_at_ < connection_.peer.last_parked && AwaitsReply())
-    return false;
-  // With a limit of 0 one is sent anyway, to be refused: waiting would not end.
-  return next_offset_ != 0 || !queue_[next_request_].with_immediate ||
-         immediates_in_flight_ < std::max(config_.max_immediates, 1);
-}
-
-bool Requester::HasPacket() {
-  return !failure_ && introduced_ &&
-         (MaySendNew() || chase_ack_ || MayResend());
-}
-
-bool Requester::HasPacketToSend() { return !awaits_payload_ && HasPacket(); }
-
-// Whether Emit can now be called for the packet that Send would choose.
-bool Requester::StageNext() {
-  if (read_ahead_ == nullptr) {
-    read_ahead_ = std::make_unique<ReadAhead>(connection_, queue_);
-  }
-  uint32_t number = next_request_;
-  PacketIndex index = 0;
-  if (chase_ack_) {
-    if (!AwaitsOnlyAck()) return true;
-    number = queue_.first_open();
-    index = queue_[number].end_packet - 1;
-  } else if (MayResend()) {
-    index = window_.OldestLost();
-    number = window_[index].request;
-  } else {
-    return read_ahead_->Stage({number, next_offset_}, false);
-  }
-  const auto packets =
-      static_cast<uint32_t>(index - queue_[number].first_packet);
-  return read_ahead_->Stage({number, packets * connection_.config.mtu}, true);
-}
-
-int Requester::Send(int limit, bool yields) {
+int Transmitter::Send(int limit, bool yields) {
   TransportContext& context = connection_.context;
   Peer& peer = connection_.peer;
-  if (!AwaitsReply()) {
-    // Time spent waiting for our turn was not the responder's silence.
-    advanced_at_ = silent_since_ = last_reply_ = context.now;
-    silences_ = 0;
-  }
+  if (!flight_.AwaitsReply()) progress_.OnTurnWhileIdle();
   int sent = 0;
   Burst burst;
   while (sent < limit && peer.congestion->IsOpen() && HasPacketToSend()) {
-    if (context.reader != nullptr && !StageNext()) {
+    if (payloads_.needs_preparing() && !payloads_.Prepare()) {
       awaits_payload_ = true;
       if (sent != 0) context.frames.last().RequestAck();
       break;
     }
     if (!ChoosePath(burst)) break;
-    if (chase_ack_) {
+    if (flight_.chase_ack) {
       sent += ChaseAck(burst.path) ? 1 : 0;
-    } else if (MayResend()) {
+    } else if (flight_.MayResend()) {
       sent += Resend(burst.path) ? 1 : 0;
     } else {
       sent += SendNew(burst, limit - sent, yields);
@@ -134,12 +52,13 @@ int Requester::Send(int limit, bool yields) {
 }
 
 // For one more packet. False if no port can take it.
-bool Requester::ChoosePath(Burst& burst) {
+bool Transmitter::ChoosePath(Burst& burst) {
   const TransportContext& context = connection_.context;
-  if (burst.left == 0 || !context.ports_with_room.contains(burst.path.plane)) {
+  if (burst.left == 0 ||
+      !context.ports_with_room().contains(burst.path.plane)) {
     Peer& peer = connection_.peer;
     const PlaneSet planes =
-        peer.DataPlanes(context.ports_with_room, context.now);
+        peer.DataPlanes(context.ports_with_room(), context.now);
     if (planes.empty()) return false;
     burst = {peer.DataPath(planes, context.now), burst_length_};
   }
@@ -148,28 +67,28 @@ bool Requester::ChoosePath(Burst& burst) {
 }
 
 // Numbers the packets of the next request. False if it cannot be read.
-bool Requester::StartRequest() {
-  SendQueue::Request& request = queue_[next_request_];
+bool Transmitter::StartRequest() {
+  SendQueue::Request& request = flight_.queue[flight_.next_request];
   const uint32_t mtu = connection_.config.mtu;
   const bool one_read = request.size <= mtu;
-  if (!one_read &&
-      !queue_.IsReadable(next_request_, connection_.context.regions)) {
-    OnUnreadable(next_request_);
+  if (!one_read && !flight_.queue.IsReadable(flight_.next_request,
+                                             connection_.context.regions)) {
+    flight_.OnUnreadable(flight_.next_request);
     return false;
   }
-  request.first_packet = window_.end();
+  request.first_packet = flight_.window.end();
   request.end_packet =
-      window_.end() + (one_read ? 1 : (request.size - 1) / mtu + 1);
+      flight_.window.end() + (one_read ? 1 : (request.size - 1) / mtu + 1);
   return true;
 }
 
 // Of the first transmission of a packet of the next request.
-void Requester::Record(PathId path, uint32_t size) {
+void Transmitter::Record(PathId path, uint32_t size) {
   // Field by field: a whole record would be built on the stack, and read back.
-  PacketRecord& record = window_.Append();
+  PacketRecord& record = flight_.window.Append();
   record.sent = connection_.context.now;
   record.path = path;
-  record.request = next_request_;
+  record.request = flight_.next_request;
   record.nominal_size = static_cast<uint16_t>(size);
   record.transmissions = 1;
   record.timeouts = 0;
@@ -180,16 +99,16 @@ void Requester::Record(PathId path, uint32_t size) {
 // and returns how many. They differ only in their path, PSN and place, so the
 // rest of what Emit does is done once. Sends none if the payload must be
 // gathered.
-[[gnu::noinline, gnu::flatten]] int Requester::SendMiddle(Burst& chosen,
-                                                          int most,
-                                                          uint32_t size) {
+[[gnu::noinline, gnu::flatten]] int Transmitter::SendMiddle(Burst& chosen,
+                                                            int most,
+                                                            uint32_t size) {
   TransportContext& context = connection_.context;
   Peer& peer = connection_.peer;
-  SendQueue::Request& request = queue_[next_request_];
+  SendQueue::Request& request = flight_.queue[flight_.next_request];
   const uint32_t mtu = connection_.config.mtu;
   if (request.sge_count != 1) return 0;
-  const auto payload =
-      queue_.Read(next_request_, next_offset_, most * mtu, context);
+  const auto payload = flight_.queue.Read(
+      flight_.next_request, flight_.next_offset, most * mtu, context);
   if (!payload) return 0;
 
   const auto traffic_class =
@@ -197,9 +116,9 @@ void Requester::Record(PathId path, uint32_t size) {
   wire::Bth bth{.opcode = wire::Opcode::kWriteMiddle,
                 .pkey = connection_.peer_pkey,
                 .dest_qpn = connection_.config.peer_qpn,
-                .psn = config_.first_psn + window_.end()};
-  wire::WriteHeaders headers =
-      HeadersOf(request, next_request_, next_offset_, context.settings);
+                .psn = flight_.config.first_psn + flight_.window.end()};
+  wire::WriteHeaders headers = HeadersOf(request, flight_.next_request,
+                                         flight_.next_offset, context.settings);
   const uint8_t* data = payload->data;
   Burst burst = chosen;
   int sent = 0;
@@ -221,7 +140,7 @@ void Requester::Record(PathId path, uint32_t size) {
     data += mtu;
   }
   chosen = burst;
-  next_offset_ += sent * mtu;
+  flight_.next_offset += sent * mtu;
   connection_.counters[QpCounter::kPacketsSent] += sent;
   connection_.counters[QpCounter::kBytesSent] += uint64_t{mtu} * sent;
   return sent;
@@ -229,34 +148,36 @@ void Requester::Record(PathId path, uint32_t size) {
 
 // Sends first transmissions, the first of them on the path already chosen, and
 // returns how many.
-[[gnu::flatten]] int Requester::SendNew(Burst& chosen, int limit, bool yields) {
+[[gnu::flatten]] int Transmitter::SendNew(Burst& chosen, int limit,
+                                          bool yields) {
   TransportContext& context = connection_.context;
   const CongestionControl& congestion = *connection_.peer.congestion;
   const int64_t open = congestion.window() - congestion.in_flight();
-  const bool was_idle = !AwaitsReply();
-  // Each packet from a GPU must be staged first.
-  const int most = context.reader != nullptr ? 1 : limit;
+  const bool was_idle = !flight_.AwaitsReply();
+  const int most = payloads_.needs_preparing() ? 1 : limit;
   Burst burst = chosen;
   int64_t bytes = 0;
   int sent = 0;
-  while (next_offset_ != 0 || StartRequest()) {
-    const uint32_t number = next_request_;
-    const PacketIndex index = window_.end();
+  while (flight_.next_offset != 0 || StartRequest()) {
+    const uint32_t number = flight_.next_request;
+    const PacketIndex index = flight_.window.end();
     const uint32_t size = Emit(number, index, burst.path, false);
     if (size == 0) break;
     Record(burst.path, size);
     bytes += size;
     ++sent;
 
-    const SendQueue::Request& request = queue_[number];
-    if (next_offset_ == 0 && request.with_immediate) ++immediates_in_flight_;
+    const SendQueue::Request& request = flight_.queue[number];
+    if (flight_.next_offset == 0 && request.with_immediate)
+      ++flight_.immediates_in_flight;
     const bool last = index + 1 == request.end_packet;
-    next_offset_ = last ? 0 : next_offset_ + connection_.config.mtu;
-    if (last) ++next_request_;
+    flight_.next_offset =
+        last ? 0 : flight_.next_offset + connection_.config.mtu;
+    if (last) ++flight_.next_request;
 
     // AR goes on the packet before any pause (7.5.2), and where a completion or
     // a free WriteIMM slot is awaited.
-    const bool pauses = bytes >= open || !MaySendNew();
+    const bool pauses = bytes >= open || !flight_.MaySendNew();
     if (pauses || (yields && sent == limit) ||
         (last && (request.signaled || request.with_immediate))) {
       context.frames.last().RequestAck();
@@ -264,11 +185,13 @@ void Requester::Record(PathId path, uint32_t size) {
     if (pauses || sent == most) break;
     if (!last) {
       // Each bound leaves out the packet that would ask for an ACK.
-      const auto middle = static_cast<int>(std::min<int64_t>(
-                              {most - sent, request.end_packet - window_.end(),
-                               window_.first() + window_limit_ - window_.end(),
-                               (open - bytes) / size})) -
-                          1;
+      const auto middle =
+          static_cast<int>(std::min<int64_t>(
+              {most - sent, request.end_packet - flight_.window.end(),
+               flight_.window.first() + flight_.window_limit -
+                   flight_.window.end(),
+               (open - bytes) / size})) -
+          1;
       const int more = middle > 0 ? SendMiddle(burst, middle, size) : 0;
       sent += more;
       bytes += int64_t{more} * size;
@@ -276,14 +199,14 @@ void Requester::Record(PathId path, uint32_t size) {
     if (!ChoosePath(burst)) break;
   }
   chosen = burst;
-  if (was_idle && sent != 0) retry_.OnProgress(context.now);
-  bytes_.OnFirstSent(bytes);
+  if (was_idle && sent != 0) progress_.RestartRetryTimer();
+  flight_.bytes.OnFirstSent(bytes);
   return sent;
 }
 
-bool Requester::Resend(PathId path) {
-  const PacketIndex index = window_.OldestLost();
-  PacketRecord& record = window_[index];
+bool Transmitter::Resend(PathId path) {
+  const PacketIndex index = flight_.window.OldestLost();
+  PacketRecord& record = flight_.window[index];
   if (path == record.path) {
     // 7.4.4: not on the EV that has just failed, if there is another.
     if (Burst other; ChoosePath(other)) path = other.path;
@@ -293,35 +216,31 @@ bool Requester::Resend(PathId path) {
   record.path = path;
   record.refused = false;
   if (record.transmissions != UINT8_MAX) ++record.transmissions;
-  window_.MarkResent(index);
-  bytes_.OnResent(record.nominal_size);
-  losses_.OnResent(record);
+  flight_.window.MarkResent(index);
+  flight_.bytes.OnResent(record.nominal_size);
+  flight_.losses.OnResent(record);
   return true;
 }
 
 // The responder does not count a duplicate, so neither does the window.
-bool Requester::ChaseAck(PathId path) {
-  chase_ack_ = false;
-  const uint32_t number = queue_.first_open();
-  return AwaitsOnlyAck() &&
-         Emit(number, queue_[number].end_packet - 1, path, true) != 0;
+bool Transmitter::ChaseAck(PathId path) {
+  flight_.chase_ack = false;
+  const uint32_t number = flight_.queue.first_open();
+  return flight_.AwaitsOnlyAck() &&
+         Emit(number, flight_.queue[number].end_packet - 1, path, true) != 0;
 }
 
 // Returns the packet's nominal size, or 0 if its payload could not be read.
-uint32_t Requester::Emit(uint32_t number, PacketIndex index, PathId path,
-                         bool retransmit) {
+uint32_t Transmitter::Emit(uint32_t number, PacketIndex index, PathId path,
+                           bool retransmit) {
   TransportContext& context = connection_.context;
-  SendQueue::Request& request = queue_[number];
+  SendQueue::Request& request = flight_.queue[number];
   const uint32_t mtu = connection_.config.mtu;
   const auto offset = static_cast<uint32_t>(index - request.first_packet) * mtu;
   const uint32_t size = std::min(mtu, request.size - offset);
-  auto payload = read_ahead_ == nullptr
-                     ? queue_.Read(number, offset, size, context)
-                     : read_ahead_->Read({number, offset}, size);
-  if (retransmit && payload && payload->in_region)
-    payload = CopyOf(*payload, size, context);
+  const auto payload = payloads_.Read(number, offset, size, retransmit);
   if (!payload) {
-    OnUnreadable(number);
+    flight_.OnUnreadable(number);
     return 0;
   }
 
@@ -334,7 +253,7 @@ uint32_t Requester::Emit(uint32_t number, PacketIndex index, PathId path,
       .dest_qpn = connection_.config.peer_qpn,
       .ack_request = retransmit,
       .retransmit = retransmit,
-      .psn = config_.first_psn + index};
+      .psn = flight_.config.first_psn + index};
   wire::TxFrame& frame = connection_.peer.framer.Begin(
       path,
       wire::TrafficClass::Of(connection_.DataDscp(retransmit),
@@ -359,16 +278,6 @@ uint32_t Requester::Emit(uint32_t number, PacketIndex index, PathId path,
   counters[QpCounter::kBytesSent] += size;
   counters[QpCounter::kRetransmits] += retransmit ? 1 : 0;
   return wire::NominalSize(frame.size() - frame.bth_offset + wire::kUdpSize);
-}
-
-[[gnu::noinline]] void Requester::OnUnreadable(uint32_t number) {
-  if (!unreadable_ || IsBefore(number, *unreadable_)) unreadable_ = number;
-  if (unreadable_ == queue_.first_open()) {
-    failure_ = {WorkStatus::kLocalProtection,
-                "a request's buffer is not within a registered region of the "
-                "QP's protection domain, has been unmapped, or could not be "
-                "read from its GPU"};
-  }
 }
 
 }  // namespace mrc

@@ -1,13 +1,16 @@
-// The requester: what it does when replies do not come.
+#include "transport/progress_watch.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "transport/requester.h"
 
 namespace mrc {
 namespace {
 
+// Trims are the congestion window's to cure, for as long as it can.
+constexpr Duration kTrimPatience = 10ms;
+constexpr Duration kLongestPause = 50ms;
 // Up to this long, silence is put down to a peer that is not being scheduled.
 constexpr Duration kLongSilence = 10ms;
 constexpr int kFirstProbes = 2;
@@ -24,26 +27,55 @@ const char* WhyUnreachable(const PathHealth& health) {
 
 }  // namespace
 
-bool Requester::AwaitsReply() const {
-  return window_.unacknowledged() != 0 || queue_.first_open() != next_request_;
+ProgressWatch::ProgressWatch(Flight& flight, Handshake& handshake)
+    : connection_(flight.connection),
+      flight_(flight),
+      handshake_(handshake),
+      retry_(flight.config.retry, connection_.context.settings.strict) {
+  CheckHandshake();
 }
 
-// Whether the first open request has arrived in full.
-bool Requester::AwaitsOnlyAck() const {
-  return queue_.first_open() != next_request_ &&
-         queue_[queue_.first_open()].end_packet <= window_.first();
+bool ProgressWatch::OnNack(PacketIndex index) {
+  if (retry_.OnNack(connection_.context.now, index == flight_.window.first()))
+    return true;
+  flight_.failure = {WorkStatus::kRetryExceeded, "retries used up by NACKs"};
+  return false;
+}
+
+void ProgressWatch::OnProgress() {
+  const Instant now = connection_.context.now;
+  retry_.OnProgress(now);
+  silent_since_ = now;
+  silences_ = 0;
+  if (std::exchange(first_at_progress_, flight_.window.first()) !=
+      flight_.window.first()) {
+    advanced_at_ = now;
+    flight_.paused_until = kNever;
+  }
+  connection_.peer.prober.OnDataAcknowledged(now);
+}
+
+// A resend has been refused too. The pause grows with the stall, and ends when
+// the oldest packet arrives, since that is what a full responder waits for.
+void ProgressWatch::PauseAfterNack(bool trimmed) {
+  const Instant now = connection_.context.now;
+  const Duration stall = now - advanced_at_ - (trimmed ? kTrimPatience : 0ns);
+  if (stall > 0ns && flight_.paused_until == kNever &&
+      !connection_.context.settings.strict) {
+    flight_.paused_until = now + std::min(stall / 2, kLongestPause);
+  }
 }
 
 // If the queue has then run empty, the timeout and every plane's delay are far
 // too long, and only probes can correct them.
-bool Requester::MayHaveLostBurst() const {
-  return window_.unacknowledged() > kLeastBurst &&
+bool ProgressWatch::MayHaveLostBurst() const {
+  return flight_.window.unacknowledged() > kLeastBurst &&
          connection_.MayHaveOverflowed(silent_since_ -
                                        connection_.peer.delays.Timeout());
 }
 
-Instant Requester::SilenceDeadline() const {
-  if (!AwaitsReply() || !introduced_) return kNever;
+Instant ProgressWatch::SilenceDeadline() const {
+  if (!flight_.AwaitsReply() || !flight_.introduced) return kNever;
   // Probes are cheap, so one that is due need not wait for an estimate that a
   // pause has inflated.
   const PathDelays& delays = connection_.peer.delays;
@@ -54,37 +86,38 @@ Instant Requester::SilenceDeadline() const {
          (silences_ == 0 ? delays.Unloaded() : BackOff(wait, silences_ - 1));
 }
 
-Instant Requester::deadline() const {
-  if (queue_.first_open() == queue_.end()) return kNever;
-  return std::min({introduced_ ? SilenceDeadline() : handshake_.deadline(),
-                   losses_.deadline(), retry_.deadline(), paused_until_});
+Instant ProgressWatch::deadline() const {
+  if (flight_.queue.first_open() == flight_.queue.end()) return kNever;
+  return std::min(
+      {flight_.introduced ? SilenceDeadline() : handshake_.deadline(),
+       flight_.losses.deadline(), retry_.deadline(), flight_.paused_until});
 }
 
-void Requester::OnDeadline() {
-  if (!busy_ || queue_.first_open() == queue_.end()) return;
+void ProgressWatch::OnDeadline() {
+  if (!busy_ || flight_.queue.first_open() == flight_.queue.end()) return;
   const Instant now = connection_.context.now;
   const Instant due = std::min(SilenceDeadline(), retry_.deadline());
   if (due < now - kLongSilence) {
     // We have not been running. Only a silence timer shows since when.
-    if (AwaitsReply()) {
+    if (flight_.AwaitsReply()) {
       retry_.Postpone(now - due);
     } else {
       retry_.OnProgress(now);
     }
   }
-  if (!introduced_) {
+  if (!flight_.introduced) {
     handshake_.Ask();
     if (connection_.PeerHasEnded()) retry_.OnPeerGone(now);
   }
-  if (now >= paused_until_) paused_until_ = kNever;
-  if (now >= losses_.deadline()) losses_.OnDeadline();
+  if (now >= flight_.paused_until) flight_.paused_until = kNever;
+  if (now >= flight_.losses.deadline()) flight_.losses.OnDeadline();
   if (now >= SilenceDeadline()) OnSilence();
   if (now >= retry_.deadline()) OnRetryTimer();
 }
 
 // Asks rather than resends: the answer to a probe shows what is missing, and if
 // the peer was merely slow, nothing has been wasted.
-void Requester::OnSilence() {
+void ProgressWatch::OnSilence() {
   const Instant now = connection_.context.now;
   Peer& peer = connection_.peer;
   const bool first = silences_++ == 0;
@@ -106,25 +139,26 @@ void Requester::OnSilence() {
   }
   if (first) return;
 
-  if (long_silence && !bytes_.parked()) {
-    bytes_.SetParked(true);
+  if (long_silence && !flight_.bytes.parked()) {
+    flight_.bytes.SetParked(true);
     peer.last_parked = now;
   }
   if (strict) return;
   if (long_silence && connection_.PeerHasEnded()) retry_.OnPeerGone(now);
   // A probe draws an ACK only from a responder of ours.
-  chase_ack_ = AwaitsOnlyAck();
-  if (long_silence) losses_.GiveUpOldest();
-  if (long_silence || chase_ack_) ++connection_.counters[QpCounter::kTimeouts];
+  flight_.chase_ack = flight_.AwaitsOnlyAck();
+  if (long_silence) flight_.losses.GiveUpOldest();
+  if (long_silence || flight_.chase_ack)
+    ++connection_.counters[QpCounter::kTimeouts];
 }
 
-bool Requester::OnPeerLeft(Instant when) {
+bool ProgressWatch::OnPeerLeft(Instant when) {
   const bool doomed = busy_ && busy_since_ <= when;
   if (doomed) retry_.OnPeerGone(connection_.context.now);
   return doomed;
 }
 
-std::string Requester::WhyNoProgress() const {
+std::string ProgressWatch::WhyNoProgress() const {
   const Instant now = connection_.context.now;
   const PathHealth& health = connection_.peer.health;
   if (retry_.peer_gone()) {
@@ -132,32 +166,32 @@ std::string Requester::WhyNoProgress() const {
            "destroyed";
   }
   if (health.reachable().empty()) return WhyUnreachable(health);
-  if (!introduced_) return handshake_.Obstacle(oldest_psn());
+  if (!flight_.introduced) return handshake_.Obstacle(flight_.oldest_psn());
   return last_reply_ > now - (now - retry_.last_progress()) / 2
              ? ", though it replies; check that full-sized packets "
                "reach it untrimmed, and the paths' MTU"
              : "; check that the peer is running and reachable";
 }
 
-void Requester::OnRetryTimer() {
+void ProgressWatch::OnRetryTimer() {
   const Instant now = connection_.context.now;
   const Peer& peer = connection_.peer;
   // A QP that only waits for its turn has not been ignored.
-  if (introduced_ && !retry_.peer_gone() && !AwaitsReply() &&
+  if (flight_.introduced && !retry_.peer_gone() && !flight_.AwaitsReply() &&
       peer.last_sent > retry_.last_progress()) {
     retry_.OnProgress(now);
     return;
   }
   if (!retry_.OnExpiry(now)) {
-    failure_ = {WorkStatus::kRetryExceeded,
-                absl::StrCat("retries exceeded: no progress for ",
-                             (now - retry_.last_progress()) / 1ms, " ms",
-                             WhyNoProgress())};
+    flight_.failure = {WorkStatus::kRetryExceeded,
+                       absl::StrCat("retries exceeded: no progress for ",
+                                    (now - retry_.last_progress()) / 1ms, " ms",
+                                    WhyNoProgress())};
     return;
   }
   ++connection_.counters[QpCounter::kTimeouts];
-  losses_.GiveUpAll();
-  chase_ack_ = AwaitsOnlyAck();
+  flight_.losses.GiveUpAll();
+  flight_.chase_ack = flight_.AwaitsOnlyAck();
 }
 
 }  // namespace mrc

@@ -1,0 +1,161 @@
+#include "engine/qp_table.h"
+
+#include <bit>
+#include <cerrno>
+#include <utility>
+
+#include "base/error.h"
+
+namespace mrc {
+namespace {
+
+absl::Status Expect(const Qp& qp, QpState state, const char* name) {
+  if (qp.state() == state) return absl::OkStatus();
+  return Error(EINVAL, "this change needs a QP in the ", name, " state",
+               qp.error().empty() ? "" : "; ", qp.error());
+}
+
+EngineQp& EntryOf(Qp& qp) { return static_cast<EngineQp&>(qp); }
+
+}  // namespace
+
+absl::StatusOr<Qp*> QpTable::Create(const QueueConfig& config,
+                                    QpOutputs outputs) {
+  if (qps_.size() == kMaxQps) {
+    return Error(ENOMEM, "an engine has at most ", kMaxQps,
+                 " QPs; destroy some, or configure more engines");
+  }
+  const size_t most_qps = std::bit_ceil(qps_.size() + 1);
+  parts_.active.Reserve(most_qps, config.send_depth);
+  parts_.monitor.Reserve(most_qps);
+  MakeRoom(qps_);
+
+  // Numbers go round the whole block, so that late packets find no new QP.
+  Qpn qpn;
+  do {
+    qpn = Qpn::InBlock(options_.qpn_block(), next_index_++);
+    ++numbers_used_;
+  } while (qps_.contains(qpn.value()) || qpn.low16() == Qpn::kLoopIndex);
+
+  // Once they have gone round, this must differ from the earlier QP's.
+  const uint32_t generation =
+      numbers_used_ > Qpn::kBlockSize ? 1 + random_.Below(1 << 15) : 0;
+  auto qp = std::make_unique<EngineQp>(context_, qpn, config, generation);
+  qp->outputs = std::move(outputs);
+  qp->outputs.send_cq->AddEngine(options_.index);
+  qp->outputs.receive_cq->AddEngine(options_.index);
+  return (qps_[qpn.value()] = std::move(qp)).get();
+}
+
+void QpTable::Destroy(Qp& qp) {
+  Reset(qp);
+  past_counters_ += qp.counters();
+  last_found_ = nullptr;
+  qps_.erase(qp.qpn().value());
+}
+
+absl::Status QpTable::Init(Qp& qp) {
+  absl::Status status = Expect(qp, QpState::kReset, "RESET");
+  if (status.ok()) qp.Init();
+  return status;
+}
+
+absl::Status QpTable::Check(const ConnectConfig& config,
+                            const PeerKey& key) const {
+  if (config.peer.is_v4() != key.source.is_v4()) {
+    return Error(EINVAL, "peer ", config.peer.ToString(), " and this device, ",
+                 key.source.ToString(), ", differ in IP version");
+  }
+  if (config.mtu > options_.info.max_mtu) {
+    return Error(EINVAL, "path MTU ", config.mtu, " is above the ports' ",
+                 options_.info.max_mtu);
+  }
+  const wire::DscpMap& dscp = context_.settings.dscp;
+  if (context_.settings.strict && context_.settings.trimming &&
+      (config.data_dscp == dscp.trimmed ||
+       config.data_dscp == dscp.trimmed_last_hop)) {
+    return Error(EINVAL, "DSCP ", *config.data_dscp,
+                 " marks trimmed packets under MRC_STRICT; choose another "
+                 "traffic class, or other code points in [device.dscp]");
+  }
+  if ((PlaneSet::FirstN(options_.info.planes) - config.unused_planes).empty()) {
+    return Error(EINVAL, "the QP is to leave every plane unused");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status QpTable::Connect(Qp& qp, const ConnectConfig& config) {
+  const PeerKey key = parts_.policy.KeyFor(config);
+  absl::Status status = Expect(qp, QpState::kInit, "INIT");
+  status.Update(Check(config, key));
+  if (!status.ok()) return status;
+
+  context_.now = options_.clock->Now();
+  // All that may run out of memory comes before any change that counts.
+  parts_.peers.Reserve(key);
+  EnginePeer* peer = parts_.peers.Find(key);
+  auto fresh =
+      peer == nullptr ? parts_.policy.NewPeer(key, random_.Next()) : nullptr;
+  options_.link->OnConnect(key.source, config.peer, config.peer_qpn,
+                           context_.now);
+  if (peer == nullptr) {
+    options_.peer_ports->Add(key.address);
+    peer = &parts_.peers.Add(std::move(fresh));
+    parts_.carrier.OnNewPeer(*peer);
+  }
+  ++peer->qp_count;
+  EntryOf(qp).peer = peer;
+  qp.Connect(*peer, config);
+  context_.frames.Flush();
+  return absl::OkStatus();
+}
+
+absl::Status QpTable::StartSending(Qp& qp, const SendConfig& config) {
+  absl::Status status = Expect(qp, QpState::kConnected, "RTR");
+  if (status.ok()) qp.StartSending(config);
+  return status;
+}
+
+void QpTable::Reset(Qp& qp) {
+  EngineQp& entry = EntryOf(qp);
+  parts_.active.Remove(entry);
+  context_.now = options_.clock->Now();
+  qp.Reset();
+  context_.frames.Flush();
+  entry.outputs.send_cq->Purge(qp.qpn());
+  entry.outputs.receive_cq->Purge(qp.qpn());
+  if (entry.peer == nullptr) return;
+
+  parts_.scheduler.Remove(entry);
+  EnginePeer& peer = *std::exchange(entry.peer, nullptr);
+  if (peer.prober_qp == &entry) peer.prober_qp = nullptr;
+  if (--peer.qp_count != 0) {
+    parts_.scheduler.Update(peer);
+    return;
+  }
+  const IpAddress address = peer.address;
+  parts_.monitor.Remove(peer);
+  parts_.peers.Remove(peer);
+  options_.peer_ports->Remove(address);
+  if (parts_.peers.FindAny(address, context_.address) == nullptr)
+    options_.link->OnPeerGone(address);
+}
+
+void QpTable::Fail(Qp& qp) {
+  qp.Fail("the program moved it to the error state");
+  parts_.active.Touch(EntryOf(qp));
+  parts_.active.Settle();
+  context_.frames.Flush();
+}
+
+PostResult QpTable::PostSend(Qp& qp, const SendRequest& request) {
+  parts_.active.Touch(EntryOf(qp));
+  return qp.PostSend(request);
+}
+
+PostResult QpTable::PostReceive(Qp& qp, const ReceiveRequest& request) {
+  if (qp.AwaitsReceive()) parts_.active.Touch(EntryOf(qp));
+  return qp.PostReceive(request);
+}
+
+}  // namespace mrc

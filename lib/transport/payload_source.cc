@@ -1,0 +1,38 @@
+#include "transport/payload_source.h"
+
+namespace mrc {
+
+bool PayloadSource::Prepare() {
+  if (read_ahead_ == nullptr) {
+    read_ahead_ = std::make_unique<ReadAhead>(
+        flight_.connection, flight_.queue, *flight_.connection.context.reader);
+  }
+  uint32_t number = flight_.next_request;
+  PacketIndex index = 0;
+  if (flight_.chase_ack) {
+    if (!flight_.AwaitsOnlyAck()) return true;
+    number = flight_.queue.first_open();
+    index = flight_.queue[number].end_packet - 1;
+  } else if (flight_.MayResend()) {
+    index = flight_.window.OldestLost();
+    number = flight_.window[index].request;
+  } else {
+    return read_ahead_->Stage({number, flight_.next_offset}, false);
+  }
+  const auto packets =
+      static_cast<uint32_t>(index - flight_.queue[number].first_packet);
+  return read_ahead_->Stage({number, packets * flight_.connection.config.mtu},
+                            true);
+}
+
+// A link that cannot read a payload only spoils its packet. This copy, for the
+// resend, is where the requester learns of it.
+[[gnu::noinline]] std::optional<SendQueue::Payload> PayloadSource::CopyOf(
+    const SendQueue::Payload& payload, uint32_t size) const {
+  TransportContext& context = flight_.connection.context;
+  uint8_t* const copy = context.frames.ScratchForNext();
+  if (!context.guard.Copy(copy, payload.data, size)) return std::nullopt;
+  return SendQueue::Payload{copy, false};
+}
+
+}  // namespace mrc

@@ -1,0 +1,47 @@
+// Finds the bytes of a requester's packets, wherever they are.
+
+#ifndef MRC_TRANSPORT_PAYLOAD_SOURCE_H_
+#define MRC_TRANSPORT_PAYLOAD_SOURCE_H_
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+#include "transport/flight.h"
+#include "transport/read_ahead.h"
+
+namespace mrc {
+
+class PayloadSource {
+ public:
+  explicit PayloadSource(Flight& flight) : flight_(flight) {}
+
+  // Whether each packet must be prepared before it is read.
+  bool needs_preparing() const {
+    return flight_.connection.context.reader != nullptr;
+  }
+  // For the packet that is to go next. False if its bytes have yet to come.
+  bool Prepare();
+  // Nothing if the bytes cannot be read. A resend goes from a copy.
+  std::optional<SendQueue::Payload> Read(uint32_t number, uint32_t offset,
+                                         uint32_t size, bool retransmit) const {
+    auto payload = read_ahead_ == nullptr
+                       ? flight_.queue.Read(number, offset, size,
+                                            flight_.connection.context)
+                       : read_ahead_->Read({number, offset}, size);
+    if (retransmit && payload && payload->in_region)
+      payload = CopyOf(*payload, size);
+    return payload;
+  }
+
+ private:
+  std::optional<SendQueue::Payload> CopyOf(const SendQueue::Payload& payload,
+                                           uint32_t size) const;
+
+  Flight& flight_;
+  std::unique_ptr<ReadAhead> read_ahead_;  // Null unless there is a GPU.
+};
+
+}  // namespace mrc
+
+#endif  // MRC_TRANSPORT_PAYLOAD_SOURCE_H_
