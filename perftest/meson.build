@@ -1,12 +1,12 @@
-json_dep = dependency('nlohmann_json')
 # Only its header: the library is loaded under a launcher that needs it.
 pmix_dep = dependency('pmix', required: false, include_type: 'system')
 
 perf_needs = declare_dependency(
   include_directories: [include_directories('.'), public_inc],
   dependencies: [
+    connect_dep,
+    console_dep,
     cuda_driver_dep,
-    fabric_dep,
     interrupt_dep,
     json_dep,
     dl_dep,
@@ -49,7 +49,6 @@ perf_lib = static_library(
   'peers/meeting.cc',
   'peers/messages.cc',
   'peers/self_peer.cc',
-  'peers/socket.cc',
   'peers/standby.cc',
   'report/json_report.cc',
   'report/output.cc',

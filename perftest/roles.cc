@@ -93,6 +93,7 @@ ExitStatus Player::Self() {
 ExitStatus Player::ServeParent(SelfPeer& self) const {
   Options options;
   options.device = options_.device;
+  options.device.options = self.DeviceOptions();
   Group group(Introduce(kServerRank));
   group.Add(kClientRank, Channel(self.TakeSocket()));
   TextReport silent;

@@ -1,4 +1,3 @@
-subdir('console')
 subdir('html')
 subdir('ctl')
 subdir('lab')

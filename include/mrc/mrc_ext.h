@@ -46,10 +46,12 @@ struct mrc_ext_device_info {
 int mrc_ext_query_device(struct mrc_context* context,
                          struct mrc_ext_device_info* info);
 
-/* Gives a listed device that many engines, as MRC_ENGINES would, until it is
- * next listed. A device that is open keeps its own until it closes. Returns 0,
- * or -1 with errno set. */
-int mrc_ext_set_engines(struct ibv_device* device, uint32_t engines);
+/* As ibv_get_device_list, but each of `options`, such as "MRC_DEVICE=eth0",
+ * takes the place of that variable. They end with NULL. They hold for a device
+ * until it is next listed, except that one which is open keeps its own until it
+ * closes. It is in libmrc-verbs. */
+struct ibv_device** mrc_ext_get_device_list(const char* const* options,
+                                            int* num_devices);
 
 struct mrc_ext_counter {
   const char* name; /* Valid for as long as the library is loaded. */

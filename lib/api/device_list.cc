@@ -115,8 +115,9 @@ absl::StatusOr<std::unique_ptr<Device>> OpenUnlocked(
 
 uint32_t ProcessGeneration() { return process_generation; }
 
-absl::StatusOr<std::vector<ibv_device*>> ListDevices() {
-  const absl::StatusOr<Environment> environment = ReadEnvironment();
+absl::StatusOr<std::vector<ibv_device*>> ListDevices(
+    const Overrides& overrides) {
+  const absl::StatusOr<Environment> environment = ReadEnvironment(overrides);
   if (!environment.ok()) return environment.status();
   const auto configs = LoadDevices(*environment);
   if (!configs.ok()) return configs.status();
@@ -152,11 +153,6 @@ uint64_t DeviceGuid(ibv_device& device) {
   }
   constexpr uint64_t kLocallyAdministered = uint64_t{0x02} << 56;
   return kLocallyAdministered | hash >> 8;
-}
-
-void SetEngines(ibv_device& device, int engines) {
-  const std::lock_guard lock(TheList().mutex);
-  static_cast<Entry&>(device).config.engines = engines;
 }
 
 absl::StatusOr<DeviceLease> LeaseDevice(ibv_device& device) {

@@ -11,13 +11,15 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "config/environment.h"
 #include "device/device.h"
 
 namespace mrc::api {
 
 // Reads the environment and the configuration afresh, and opens nothing. A name
 // always gives the same pointer, which is valid for ever.
-absl::StatusOr<std::vector<ibv_device*>> ListDevices();
+absl::StatusOr<std::vector<ibv_device*>> ListDevices(
+    const Overrides& overrides = {});
 
 // Whether ListDevices made it, rather than libibverbs.
 bool IsListed(const ibv_device& device);
@@ -26,9 +28,6 @@ bool IsListed(const ibv_device& device);
 
 // In host byte order. Follows from the name and the configured address.
 uint64_t DeviceGuid(ibv_device& device);
-
-// For its next opening, unless it is listed again first.
-void SetEngines(ibv_device& device, int engines);
 
 // Closes the device when its last lease ends.
 struct EndLease {

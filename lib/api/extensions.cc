@@ -88,17 +88,6 @@ int mrc_ext_qp_error(mrc_qp* qp, char* text, size_t size) {
   });
 }
 
-int mrc_ext_set_engines(ibv_device* device, uint32_t engines) {
-  return MinusOneOnFailure(__func__, {{"device", device}}, [&] {
-    if (!IsListed(*device)) return Error(EINVAL, "the device is not libmrc's");
-    if (engines < 1 || engines > kMaxEngines) {
-      return Error(EINVAL, "a device has 1 to ", kMaxEngines, " engines");
-    }
-    SetEngines(*device, static_cast<int>(engines));
-    return absl::OkStatus();
-  });
-}
-
 int mrc_ext_query_device(mrc_context* context, mrc_ext_device_info* info) {
   return MinusOneOnFailure(__func__, {{"context", context}, {"info", info}},
                            [&] {

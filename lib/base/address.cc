@@ -2,9 +2,17 @@
 
 #include <arpa/inet.h>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/strip.h"
+
 namespace mrc {
 
-std::optional<IpAddress> IpAddress::Parse(const std::string& text) {
+std::optional<IpAddress> IpAddress::Parse(const std::string& typed) {
+  absl::string_view bare = absl::StripAsciiWhitespace(typed);
+  if (absl::EndsWith(bare, "]") && absl::ConsumePrefix(&bare, "["))
+    bare.remove_suffix(1);
+  const std::string text(bare);
   uint8_t raw[16];
   if (inet_pton(AF_INET6, text.c_str(), raw) == 1) return FromV6(raw);
   if (inet_pton(AF_INET, text.c_str(), raw) == 1) return FromV4(raw);

@@ -30,7 +30,7 @@ struct IpAddress {
     std::memcpy(address.bytes.data() + kV4Prefix.size(), four_bytes, 4);
     return address;
   }
-  static std::optional<IpAddress> Parse(const std::string& text);
+  static std::optional<IpAddress> Parse(const std::string& typed);
 
   bool is_v4() const {
     return std::memcmp(bytes.data(), kV4Prefix.data(), kV4Prefix.size()) == 0;

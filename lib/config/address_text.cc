@@ -5,6 +5,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
@@ -23,7 +24,13 @@ bool IsUnicast(const IpAddress& address) {
 }  // namespace
 
 std::optional<IpAddress> ParseUnicast(const std::string& text) {
-  const std::optional<IpAddress> address = IpAddress::Parse(text);
+  const size_t end = text.find_first_of("/%");
+  uint32_t length = 0;
+  if (end != std::string::npos && text[end] == '/' &&
+      (!absl::SimpleAtoi(text.substr(end + 1), &length) || length > 128))
+    return std::nullopt;
+  const std::optional<IpAddress> address =
+      IpAddress::Parse(text.substr(0, end));
   return address && IsUnicast(*address) ? address : std::nullopt;
 }
 

@@ -12,7 +12,7 @@
 
 namespace mrc {
 
-// The IPv6 or IPv4 address of one host.
+// The IPv6 or IPv4 address of one host, which may be followed by /24 or %eth0.
 std::optional<IpAddress> ParseUnicast(const std::string& text);
 
 // Takes 02:00:5e:00:00:01, and the forms of Windows and of switches:

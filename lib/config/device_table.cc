@@ -61,9 +61,9 @@ void SetAddress(ConfigTable& table, const LinkKeys& keys,
   }
   const auto address = ParseUnicast(keys.address.value_or(""));
   if (!address) {
-    table.Refuse("address",
-                 "this link needs the host's IPv6 or IPv4 address, without a "
-                 "prefix length, such as \"fd00::1\"");
+    table.Refuse(
+        "address",
+        "this link needs the host's IPv6 or IPv4 address, such as \"fd00::1\"");
     return;
   }
   device.address = *address;

@@ -6,6 +6,7 @@
 #include <sys/types.h>
 
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "config/device_config.h"
@@ -17,8 +18,11 @@ namespace mrc {
 inline constexpr const char* kRuntimeParents[] = {"/dev/shm", "/tmp"};
 std::string DefaultRuntimeDir(const std::string& parent, uid_t user);
 
+// Each is NAME=VALUE, and takes the place of that variable. The last one holds.
+using Overrides = std::vector<std::string>;
+
 // An error names the variable, its value and the values that it takes.
-absl::StatusOr<Environment> ReadEnvironment();
+absl::StatusOr<Environment> ReadEnvironment(const Overrides& overrides = {});
 
 // The logger that MRC_LOG asks for, even if another variable is wrong.
 Logger EnvironmentLogger();

@@ -4,8 +4,6 @@
 #define MRC_CONFIG_VARIABLE_H_
 
 #include <cstdlib>
-#include <optional>
-#include <string>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/string_view.h"
@@ -17,24 +15,6 @@ inline absl::string_view ReadVariable(const char* name) {
   return absl::StripAsciiWhitespace(
       absl::NullSafeStringView(std::getenv(name)));
 }
-
-// Sets a variable for its lifetime.
-class ScopedVariable {
- public:
-  ScopedVariable(const char* name, const std::string& value) : name_(name) {
-    if (const char* present = std::getenv(name)) before_ = present;
-    setenv(name, value.c_str(), 1);
-  }
-  ScopedVariable(const ScopedVariable&) = delete;
-  ScopedVariable& operator=(const ScopedVariable&) = delete;
-  ~ScopedVariable() {
-    before_ ? setenv(name_, before_->c_str(), 1) : unsetenv(name_);
-  }
-
- private:
-  const char* const name_;
-  std::optional<std::string> before_;
-};
 
 }  // namespace mrc
 

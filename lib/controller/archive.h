@@ -16,8 +16,7 @@
 
 namespace mrc::control {
 
-// Rises whenever anything that is packed, or the log of events, changes its
-// layout.
+// Rises whenever a message, or the log of events, changes its layout.
 inline constexpr uint32_t kFormatVersion = 1;
 
 class Packer {

@@ -1,4 +1,5 @@
-controller_needs = [link_dep, policy_dep]
+json_dep = dependency('nlohmann_json')
+controller_needs = [json_dep, link_dep, policy_dep]
 controller_lib = static_library(
   'mrc_controller',
   'answer_check.cc',
@@ -6,6 +7,7 @@ controller_lib = static_library(
   'controller.cc',
   'event_log.cc',
   'other_users.cc',
+  'policy_file.cc',
   'policy_rules.cc',
   'state_folder.cc',
   dependencies: controller_needs,

@@ -14,10 +14,10 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
 #include "base/error.h"
-#include "controller/archive.h"
 #include "controller/other_users.h"
+#include "controller/policy_file.h"
+#include "controller/stored_json.h"
 #include "os/runtime_folder.h"
-#include "wire/crc32.h"
 
 namespace mrc::control {
 namespace {
@@ -27,18 +27,6 @@ constexpr char kLocksName[] = "locks";
 constexpr int kWriterByte = StateFolder::kMaxMembers;
 constexpr char kSocketSuffix[] = ".socket";
 constexpr Duration kLockPatience = 5s;
-
-// Every version starts with the first two.
-struct PolicyHeader {
-  std::array<char, 4> magic{'M', 'R', 'C', 'P'};
-  uint32_t version = kFormatVersion;
-  uint32_t crc = 0;
-};
-
-uint32_t CrcOf(absl::string_view bytes) {
-  return wire::Crc32(0, reinterpret_cast<const uint8_t*>(bytes.data()),
-                     bytes.size());
-}
 
 std::string PolicyName(std::optional<int> host) {
   return host ? absl::StrCat("policy.host", *host) : "policy";
@@ -158,29 +146,14 @@ absl::StatusOr<Policy> StateFolder::ReadPolicy(std::optional<int> host) const {
   const absl::StatusOr<std::string> bytes = Read(PolicyName(host));
   if (!bytes.ok()) return bytes.status();
   if (bytes->empty()) return Policy{};
-  const std::string file = absl::StrCat(path_, "/", PolicyName(host));
-  const absl::string_view all = *bytes;
-  const auto header = Unpack<PolicyHeader>(all.substr(0, sizeof(PolicyHeader)));
-  if (header && header->magic == PolicyHeader{}.magic) {
-    if (header->version != kFormatVersion) {
-      return Error(EPROTO, file, " has format version ", header->version,
-                   ", and this libmrc reads version ", kFormatVersion,
-                   "; use one libmrc for all, or delete the file");
-    }
-    const absl::string_view body = all.substr(sizeof(PolicyHeader));
-    if (header->crc == CrcOf(body)) {
-      if (auto policy = Unpack<Policy>(body)) return *std::move(policy);
-    }
-  }
-  return Error(
-      EPROTO, file,
-      " is damaged; delete it, and set the profiles and denials again");
+  absl::StatusOr<Policy> policy = PolicyFromText(*bytes);
+  if (policy.ok()) return policy;
+  return Error(EPROTO, path_, "/", PolicyName(host), policy.status().message());
 }
 
 absl::Status StateFolder::WritePolicy(std::optional<int> host,
                                       const Policy& policy) const {
-  const std::string body = Pack(policy);
-  return Write(PolicyName(host), Pack(PolicyHeader{.crc = CrcOf(body)}) + body);
+  return Write(PolicyName(host), PolicyToText(policy));
 }
 
 absl::StatusOr<Policy> StateFolder::OwnPolicies(std::optional<int> host) const {

@@ -6,7 +6,6 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
-#include "absl/strings/strip.h"
 #include "base/error.h"
 #include "fabric/quantity.h"
 
@@ -15,31 +14,6 @@ namespace {
 
 constexpr size_t kMaxFaults = 4096;
 constexpr size_t kMaxQuoted = 80;
-
-// Takes `name` and the index after it from the front of `text`.
-bool ConsumeIndex(absl::string_view& text, absl::string_view name,
-                  std::optional<int>& index) {
-  absl::string_view rest = text;
-  if (!absl::ConsumePrefix(&rest, name)) return false;
-  const absl::string_view digits =
-      rest.substr(0, rest.find_first_not_of("0123456789"));
-  int value = 0;
-  if (!absl::SimpleAtoi(digits, &value)) return false;
-  index = value;
-  text = rest.substr(digits.size());
-  return true;
-}
-
-bool ParseTarget(absl::string_view text, FaultTarget& target) {
-  if (text == "all") return true;
-  if (!ConsumeIndex(text, "plane", target.plane)) return false;
-  if (ConsumeIndex(text, "/t0.", target.t0)) {
-    ConsumeIndex(text, "-t1.", target.t1);
-  } else if (!ConsumeIndex(text, "/t1.", target.t1)) {
-    ConsumeIndex(text, "/host", target.host);
-  }
-  return text.empty();
-}
 
 // The Parse functions below return what was expected, or null on success.
 
@@ -105,11 +79,11 @@ const char* ParseFault(absl::string_view text, Fault& fault) {
   if (colon == absl::string_view::npos) {
     return "TARGET:KIND[@START[-END]], such as plane3:blackhole@1s-3s";
   }
-  if (!ParseTarget(absl::StripAsciiWhitespace(text.substr(0, colon)),
-                   fault.target)) {
-    return "a target: all, plane3, plane3/t0.1, plane3/t1.7, "
-           "plane3/t0.1-t1.7 or plane3/host1";
-  }
+  const std::optional<Part> target = Part::Parse(text.substr(0, colon));
+  if (!target)
+    return "a target: all, plane3, plane3/t0.1, plane3/t1.7, plane3/t0.1-t1.7 "
+           "or plane3/host1";
+  fault.target = *target;
   text.remove_prefix(colon + 1);
   const size_t at = text.find('@');
   const char* expected = ParseKind(text.substr(0, at), fault);
@@ -132,13 +106,6 @@ struct CommaBetweenFaults {
 
 }  // namespace
 
-bool FaultTarget::IsOn(const Route& route) const {
-  return (!plane || *plane == route.plane.index()) &&
-         (!t1 || *t1 == route.t1) &&
-         (!t0 || *t0 == route.source_t0 || *t0 == route.dest_t0) &&
-         (!host || *host == route.source_host || *host == route.dest_host);
-}
-
 absl::StatusOr<std::vector<Fault>> ParseFaults(absl::string_view text) {
   std::vector<Fault> faults;
   for (absl::string_view one :
@@ -160,21 +127,10 @@ absl::StatusOr<std::vector<Fault>> ParseFaults(absl::string_view text) {
 absl::Status CheckFaults(const std::vector<Fault>& faults,
                          const AddressPlan& plan,
                          std::optional<int> host_count) {
-  const int hosts = host_count.value_or(1 << plan.host_bits);
   for (const Fault& fault : faults) {
-    const struct {
-      const char* what;
-      std::optional<int> index;
-      int count;
-    } parts[] = {{"planes", fault.target.plane, plan.planes},
-                 {"T0 switches", fault.target.t0, plan.T0Of(hosts - 1) + 1},
-                 {"T1 switches", fault.target.t1, plan.t1_per_plane},
-                 {"hosts", fault.target.host, hosts}};
-    for (const auto& part : parts) {
-      if (part.index.value_or(0) < part.count) continue;
-      return Error(EINVAL, "fault \"", fault.text, "\": this fabric's ",
-                   part.what, " are numbered 0 to ", part.count - 1);
-    }
+    const absl::Status status = fault.target.Check(plan, host_count);
+    if (!status.ok())
+      return Error(EINVAL, "fault \"", fault.text, "\": ", status.message());
   }
   return absl::OkStatus();
 }

@@ -12,20 +12,9 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "base/time.h"
-#include "fabric/address_plan.h"
+#include "fabric/part.h"
 
 namespace mrc::fabric {
-
-// A part of the fabric. An empty field matches anything, so `all` has none, and
-// a link has both `t0` and `t1`.
-struct FaultTarget {
-  bool IsOn(const Route& route) const;
-
-  std::optional<int> plane{};
-  std::optional<int> t0{};
-  std::optional<int> t1{};
-  std::optional<int> host{};
-};
 
 enum class FaultKind : uint8_t {
   kDown,
@@ -49,7 +38,7 @@ struct Fault {
   }
 
   std::string text;  // As the user wrote it.
-  FaultTarget target;
+  Part target;
   FaultKind kind = FaultKind::kDown;
   double probability = 0;  // loss, corrupt, dup, trim, ecn
   Duration period{};       // delay; flap: down for this long, then up as long
@@ -63,8 +52,7 @@ struct Fault {
 // fault and gives the form that was expected.
 absl::StatusOr<std::vector<Fault>> ParseFaults(absl::string_view text);
 
-// Refuses a target that the fabric does not have. By default it has all the
-// hosts that the plan can number.
+// As Part::Check, for each target.
 absl::Status CheckFaults(const std::vector<Fault>& faults,
                          const AddressPlan& plan,
                          std::optional<int> host_count = {});

@@ -3,6 +3,7 @@ fabric_lib = static_library(
   'fault.cc',
   'fault_injector.cc',
   'forwarding.cc',
+  'part.cc',
   'quantity.cc',
   dependencies: [wire_dep],
 )

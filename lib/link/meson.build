@@ -1,4 +1,5 @@
-link_needs = [config_dep, fabric_dep, dl_dep, os_dep]
+nftnl_dep = dependency('libnftnl', required: get_option('nftables'))
+link_needs = [config_dep, fabric_dep, dl_dep, os_dep, nftnl_dep]
 link_lib = static_library(
   'mrc_link',
   'attach.cc',
@@ -21,7 +22,6 @@ link_lib = static_library(
   'packet/address_share.cc',
   'packet/addresser.cc',
   'packet/attachment.cc',
-  'packet/drop_rules.cc',
   'packet/frame_pattern.cc',
   'packet/next_hop_table.cc',
   'packet/packet_link.cc',
@@ -43,6 +43,8 @@ link_lib = static_library(
   'udp/sender.cc',
   'udp/socket.cc',
   'udp/udp_link.cc',
+  nftnl_dep.found() ? 'packet/drop_rules.cc' : [],
+  cpp_args: '-DMRC_HAS_NFTNL=@0@'.format(nftnl_dep.found().to_int()),
   dependencies: link_needs,
 )
 link_dep = declare_dependency(link_with: link_lib, dependencies: link_needs)

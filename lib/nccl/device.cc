@@ -49,13 +49,12 @@ absl::Status Describe(const Settings& settings, Device& device) {
   ibv_context* verbs = device.verbs.get();
   ibv_device_attr attr{};
   ibv_port_attr port{};
-  mrc_device_attr limits{};
   mrc_ext_device_info info{};
   int supported = 0;
   if (MRC_VERBS(ibv_query_device)(verbs, &attr) != 0 ||
       ibv_query_port(verbs, 1, &port) != 0 ||
       MRC_VERBS(ibv_query_gid)(verbs, 1, 0, &device.gid) != 0 ||
-      mrc_query_device(verbs, &limits, &supported) != 0 ||
+      mrc_query_device(verbs, &device.limits, &supported) != 0 ||
       mrc_ext_query_device(device.context.get(), &info) != 0) {
     return LastError();
   }
@@ -64,7 +63,6 @@ absl::Status Describe(const Settings& settings, Device& device) {
   device.guid = be64toh(attr.node_guid);
   device.megabits = Megabits(port) * attr.phys_port_cnt;
   device.mtu = port.active_mtu;
-  device.max_mpr = limits.mpr_attr.max_mpr;
   device.engines = static_cast<int>(info.engines);
   device.qps = settings.qps.value_or(std::min(device.engines, kMaxQps));
   device.wants_cuda = settings.cuda;
@@ -77,9 +75,6 @@ absl::StatusOr<SharedDevice> Open(ibv_device* listed, const Settings& settings,
   auto device = std::make_shared<Device>();
   device->claim = std::move(claim);
   device->name = listed->name;
-  if (settings.engines && mrc_ext_set_engines(listed, *settings.engines) != 0) {
-    return LastError();
-  }
   device->verbs.reset(MRC_VERBS(ibv_open_device)(listed));
   if (device->verbs == nullptr) return LastError();
   device->context.reset(mrc_create_context(device->verbs.get(), nullptr));
@@ -166,7 +161,11 @@ absl::StatusOr<std::vector<SharedDevice>> OpenDevices(
         "taking only host memory, despite NCCL_MRC_CUDA=1: ", status.message());
   }
   int count = 0;
-  const Owned<ibv_device*> list(MRC_VERBS(ibv_get_device_list)(&count));
+  const std::string engines =
+      absl::StrCat("MRC_ENGINES=", settings.engines.value_or(0));
+  const char* const options[] = {settings.engines ? engines.c_str() : nullptr,
+                                 nullptr};
+  const Owned<ibv_device*> list(mrc_ext_get_device_list(options, &count));
   if (list == nullptr) return LastError();
 
   const std::span all(list.get(), count);

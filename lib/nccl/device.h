@@ -26,7 +26,7 @@ struct Device {
   int megabits = 0;
   ibv_gid gid{};
   ibv_mtu mtu{};
-  uint8_t max_mpr = 0;
+  mrc_device_attr limits{};
 
   // What the settings come to on this device.
   int engines = 0;

@@ -15,7 +15,7 @@ nccl_plugin = shared_library(
   'socket_address.cc',
   # It runs once for each message, not for each packet.
   cpp_args: '-O1',
-  dependencies: [base_dep, config_dep, link_dep, mrc_dep, dl_dep, threads_dep],
+  dependencies: [base_dep, config_dep, connect_dep, link_dep, mrc_dep, dl_dep, threads_dep],
   link_args: [
     '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
     # NCCL closes it between communicators, and version 8 has no finalize.

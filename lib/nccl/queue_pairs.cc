@@ -4,41 +4,9 @@
 #include <bit>
 #include <random>
 
+#include "connect/qp_link.h"
+
 namespace mrc::nccl {
-namespace {
-
-constexpr uint32_t kMpr = 8;  // 1024 packets in flight on a QP.
-
-// Eight periods of 4.2 ms, and then as many doublings as reach `timeout`.
-void SetRetries(Duration timeout, mrc_qp_attr& attr) {
-  attr.timeout = 12;
-  attr.retry.linear_cnt = 7;
-  Duration period = 1024ns * (1 << attr.timeout);
-  for (Duration total = 8 * period; total < timeout; total += period) {
-    period *= 2;
-    ++attr.retry.exp_cnt;
-  }
-}
-
-// With the masks that OCP prescribes.
-absl::Status MoveToRts(mrc_qp* qp, ibv_qp_attr verbs, mrc_qp_attr mrc) {
-  const auto move = [&](ibv_qp_state state, int verbs_mask, int mrc_mask) {
-    verbs.qp_state = state;
-    return mrc_modify_qp(qp, &verbs, IBV_QP_STATE | verbs_mask, &mrc,
-                         mrc_mask) == 0;
-  };
-  const bool moved =
-      move(IBV_QPS_INIT, IBV_QP_ACCESS_FLAGS,
-           MRC_QP_HINT | MRC_QP_EV_PROFILE_ID | MRC_QP_CC_PROFILE_ID) &&
-      move(IBV_QPS_RTR,
-           IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN,
-           MRC_QP_MAX_WIMM_DEST | MRC_QP_MPR_DEST | MRC_QP_CAP) &&
-      move(IBV_QPS_RTS, IBV_QP_SQ_PSN,
-           MRC_QP_MAX_WIMM | MRC_QP_MPR | MRC_QP_RETRY_CNT | MRC_QP_TIMEOUT);
-  return moved ? absl::OkStatus() : LastError();
-}
-
-}  // namespace
 
 absl::Status QueuePairs::Create(int count, Card& card) {
   mrc_context* context = device_->context.get();
@@ -60,32 +28,25 @@ absl::Status QueuePairs::Create(int count, Card& card) {
   card.qp_count = count;
   card.gid = std::to_array(device_->gid.raw);
   card.mtu = device_->mtu;
-  card.max_mpr = device_->max_mpr;
+  card.max_mpr = device_->limits.mpr_attr.max_mpr;
   card.first_psn = std::random_device()() & 0xFFFFFF;
   return absl::OkStatus();
 }
 
 absl::Status QueuePairs::Connect(const Card& own, const Card& peer) {
-  ibv_qp_attr verbs{};
-  verbs.qp_access_flags = IBV_ACCESS_REMOTE_WRITE;
-  verbs.path_mtu = static_cast<ibv_mtu>(std::min(own.mtu, peer.mtu));
-  verbs.rq_psn = peer.first_psn;
-  verbs.sq_psn = own.first_psn;
-  verbs.ah_attr.is_global = 1;
-  verbs.ah_attr.port_num = 1;
-  verbs.ah_attr.grh.dgid = std::bit_cast<ibv_gid>(peer.gid);
-  verbs.ah_attr.grh.traffic_class = static_cast<uint8_t>(own.traffic_class);
-
-  mrc_qp_attr mrc{};
-  mrc.mpr.mpr = static_cast<uint8_t>(std::min(kMpr, peer.max_mpr));
-  mrc.mpr.mpr_dest = device_->max_mpr;
-  mrc.wimm.max_wimm = mrc.wimm.max_wimm_dest = kDepth;
-  SetRetries(device_->timeout, mrc);
-
+  // The peer is this library too.
+  connect::QpLink link{
+      .limits = device_->limits,
+      .peer = {peer.gid, peer.first_psn, device_->limits.cap, kDepth,
+               static_cast<uint8_t>(peer.max_mpr)},
+      .first_psn = own.first_psn,
+      .mtu = 128U << std::min(own.mtu, peer.mtu),
+      .traffic_class = static_cast<uint8_t>(own.traffic_class)};
+  link.SetPatience(device_->timeout);
   absl::Status status;
   for (int qp = 0; qp < size() && status.ok(); ++qp) {
-    verbs.dest_qp_num = peer.qpns[qp];
-    status = MoveToRts(qps_[qp].get(), verbs, mrc);
+    if (link.Connect(qps_[qp].get(), peer.qpns[qp], mrc_modify_qp) != 0)
+      return LastError();
     for (int i = 0; i < kDepth && status.ok(); ++i) status = PostReceive(qp);
   }
   return status;

@@ -1,54 +1,34 @@
 #include "nccl/rendezvous.h"
 
-#include <netinet/tcp.h>
 #include <sys/random.h>
-#include <sys/socket.h>
 
-#include <cstring>
 #include <utility>
 
 namespace mrc::nccl {
 namespace {
 
-constexpr int kSocketFlags = SOCK_NONBLOCK | SOCK_CLOEXEC;
+using connect::Socket;
+
 constexpr size_t kMaxUnknownCalls = 64;
-
-// A host that vanishes is noticed within half a minute.
-void KeepAlive(const Descriptor& socket) {
-  const auto set = [&](int level, int name, int value) {
-    setsockopt(socket.get(), level, name, &value, sizeof value);
-  };
-  set(SOL_SOCKET, SO_KEEPALIVE, 1);
-  set(IPPROTO_TCP, TCP_KEEPIDLE, 10);
-  set(IPPROTO_TCP, TCP_KEEPINTVL, 2);
-  set(IPPROTO_TCP, TCP_USER_TIMEOUT, 30000);
-}
-
-bool MustWait() { return errno == EAGAIN || errno == EINTR; }
 
 // False while the socket is still connecting. Once it has, its empty buffer
 // takes a message this small whole.
 template <typename Message>
-absl::StatusOr<bool> Tell(const Descriptor& socket, const Message& message) {
-  const ssize_t sent =
-      send(socket.get(), &message, sizeof message, MSG_NOSIGNAL);
-  if (sent < 0 && MustWait()) return false;
-  if (std::cmp_equal(sent, sizeof message)) return true;
-  return Error(ECONNRESET, std::strerror(sent < 0 ? errno : ENOBUFS));
+absl::StatusOr<bool> Tell(const Socket& socket, const Message& message) {
+  const absl::StatusOr<size_t> sent = socket.Send(&message, sizeof message);
+  if (!sent.ok()) return sent.status();
+  if (*sent % sizeof message != 0) return Error(ENOBUFS, "its socket is full");
+  return *sent != 0;
 }
 
 // Whether all of the message has come. `done` counts its bytes.
 template <typename Message>
-absl::StatusOr<bool> Hear(const Descriptor& socket, Message& message,
+absl::StatusOr<bool> Hear(const Socket& socket, Message& message,
                           size_t& done) {
-  const ssize_t count =
-      recv(socket.get(), reinterpret_cast<char*>(&message) + done,
-           sizeof message - done, 0);
-  if (count < 0 && MustWait()) return false;
-  if (count <= 0) {
-    return Error(ECONNRESET, count == 0 ? "it hung up" : std::strerror(errno));
-  }
-  done += count;
+  const absl::StatusOr<size_t> count = socket.Receive(
+      reinterpret_cast<char*>(&message) + done, sizeof message - done);
+  if (!count.ok()) return count.status();
+  done += *count;
   return done == sizeof message;
 }
 
@@ -63,20 +43,15 @@ absl::StatusOr<std::unique_ptr<Listener>> Listener::Open(SharedDevice device) {
   const absl::StatusOr<SocketAddress> chosen =
       device->is_local() ? LoopbackAddress() : ChooseSocketAddress();
   if (!chosen.ok()) return chosen.status();
+  absl::StatusOr<Socket> socket = Socket::Listen(*chosen);
+  if (!socket.ok()) return socket.status();
   std::unique_ptr<Listener> listener(new Listener(std::move(device)));
   Handle& handle = listener->handle_;
   handle.protocol = kProtocol;
-  handle.address = *chosen;
-  listener->socket_ =
-      Descriptor(socket(chosen->any.sa_family, SOCK_STREAM | kSocketFlags, 0));
-  const int fd = listener->socket_.get();
-  socklen_t size = chosen->size();
-  if (fd < 0 || bind(fd, &chosen->any, size) != 0 ||
-      listen(fd, SOMAXCONN) != 0 ||
-      getsockname(fd, &handle.address.any, &size) != 0 ||
-      getentropy(&handle.secret, sizeof handle.secret) != 0) {
-    return SystemError("cannot listen for a sender");
-  }
+  handle.address = socket->LocalAddress();
+  listener->socket_ = *std::move(socket);
+  if (getentropy(&handle.secret, sizeof handle.secret) != 0)
+    return SystemError("cannot make a secret");
   return listener;
 }
 
@@ -97,12 +72,11 @@ absl::StatusOr<std::unique_ptr<Receiver>> Listener::Accept() {
 // Anyone may call, a health probe say. Those who lack the secret are dropped,
 // and those who say nothing hold up nobody.
 absl::Status Listener::TakeCalls() {
-  Descriptor accepted(accept4(socket_.get(), nullptr, nullptr, kSocketFlags));
-  if (accepted.valid()) {
+  auto accepted = socket_.Accept();
+  if (!accepted.ok()) return accepted.status();
+  if (*accepted) {
     if (unknown_calls_.size() == kMaxUnknownCalls) unknown_calls_.pop_front();
-    unknown_calls_.push_back({std::move(accepted)});
-  } else if (errno == EMFILE || errno == ENFILE) {
-    return SystemError("cannot accept a sender");
+    unknown_calls_.push_back({**std::move(accepted)});
   }
   for (auto call = unknown_calls_.begin(); call != unknown_calls_.end();) {
     const auto whole = Hear(call->socket, call->card, call->card_bytes);
@@ -120,7 +94,6 @@ absl::Status Listener::TakeCalls() {
 }
 
 absl::Status Listener::AnswerSender() {
-  KeepAlive(sender_.socket);
   auto receiver = Receiver::Create(device_, sender_.card);
   if (!receiver.ok()) {
     sender_ = {};
@@ -139,16 +112,9 @@ absl::StatusOr<std::unique_ptr<Dialer>> Dialer::Start(SharedDevice device,
   if (!sender.ok()) return sender.status();
   dialer->sender_ = *std::move(sender);
 
-  const SocketAddress& address = handle.address;
-  Descriptor& own = dialer->call_.socket;
-  own =
-      Descriptor(socket(address.any.sa_family, SOCK_STREAM | kSocketFlags, 0));
-  if (!own.valid()) return SystemError("cannot make a socket");
-  KeepAlive(own);
-  if (connect(own.get(), &address.any, address.size()) != 0 &&
-      errno != EINPROGRESS) {
-    return dialer->Unreachable(std::strerror(errno));
-  }
+  absl::StatusOr<Socket> socket = Socket::Dial(handle.address);
+  if (!socket.ok()) return dialer->Unreachable(socket.status().message());
+  dialer->call_.socket = *std::move(socket);
   return dialer;
 }
 
@@ -176,7 +142,8 @@ absl::StatusOr<std::unique_ptr<Sender>> Dialer::Connect() {
 
 absl::Status Dialer::Unreachable(absl::string_view cause) const {
   return Error(ECONNRESET, "cannot reach the receiver at ",
-               handle_.address.ToString(), " (", cause,
+               handle_.address.address().ToString(), " port ",
+               handle_.address.port(), " (", cause,
                "); see its log, and check NCCL_SOCKET_IFNAME and that both "
                "ends use the same kind of MRC_DEVICE");
 }

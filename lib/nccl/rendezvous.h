@@ -10,10 +10,10 @@
 #include <list>
 #include <memory>
 
+#include "connect/socket.h"
 #include "nccl/receiver.h"
 #include "nccl/sender.h"
 #include "nccl/socket_address.h"
-#include "os/descriptor.h"
 
 namespace mrc::nccl {
 
@@ -31,7 +31,7 @@ static_assert(sizeof(Handle) <= kHandleSize);
 
 // One end of the TCP connection, and the card that is coming in on it.
 struct Call {
-  Descriptor socket;
+  connect::Socket socket;
   Card card{};
   size_t card_bytes = 0;
 };
@@ -51,7 +51,7 @@ class Listener {
   absl::Status AnswerSender();
 
   SharedDevice device_;
-  Descriptor socket_;
+  connect::Socket socket_;
   Handle handle_{};
   std::list<Call> unknown_calls_;
   Call sender_;

@@ -2,11 +2,9 @@
 
 #include <ifaddrs.h>
 #include <net/if.h>
-#include <netdb.h>
 
 #include <algorithm>
 #include <cerrno>
-#include <cstring>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -32,30 +30,20 @@ bool Matches(absl::string_view pattern, absl::string_view name) {
 }
 
 std::optional<SocketAddress> UsableAddress(const ifaddrs& entry) {
-  if (entry.ifa_addr == nullptr || (entry.ifa_flags & IFF_RUNNING) == 0) {
+  const SocketAddress address = SocketAddress::From(entry.ifa_addr);
+  const absl::string_view unwanted =
+      address.any.sa_family == AF_INET ? "AF_INET6" : "AF_INET";
+  // A link-local address's scope would mean nothing on another host.
+  if (address.any.sa_family == AF_UNSPEC ||
+      (entry.ifa_flags & IFF_RUNNING) == 0 ||
+      ReadVariable("NCCL_SOCKET_FAMILY") == unwanted ||
+      address.address().is_ipv6_link_local()) {
     return std::nullopt;
   }
-  const absl::string_view wanted = ReadVariable("NCCL_SOCKET_FAMILY");
-  SocketAddress address{};
-  if (entry.ifa_addr->sa_family == AF_INET && wanted != "AF_INET6") {
-    std::memcpy(&address, entry.ifa_addr, sizeof address.v4);
-    return address;
-  }
-  if (entry.ifa_addr->sa_family == AF_INET6 && wanted != "AF_INET") {
-    std::memcpy(&address, entry.ifa_addr, sizeof address.v6);
-    // Its scope would mean nothing on another host.
-    if (!IN6_IS_ADDR_LINKLOCAL(&address.v6.sin6_addr)) return address;
-  }
-  return std::nullopt;
+  return address;
 }
 
 }  // namespace
-
-std::string SocketAddress::ToString() const {
-  char host[INET6_ADDRSTRLEN] = "?";
-  getnameinfo(&any, size(), host, sizeof host, nullptr, 0, NI_NUMERICHOST);
-  return absl::StrCat(host, " port ", ntohs(v4.sin_port));
-}
 
 absl::StatusOr<SocketAddress> ChooseSocketAddress() {
   ifaddrs* first = nullptr;

@@ -33,6 +33,17 @@ union SocketAddress {
     return result;
   }
 
+  // All zeros unless it is of IP.
+  static SocketAddress From(const sockaddr* other) {
+    SocketAddress result{};
+    if (other != nullptr &&
+        (other->sa_family == AF_INET || other->sa_family == AF_INET6)) {
+      result.any.sa_family = other->sa_family;
+      std::memcpy(&result, other, result.size());
+    }
+    return result;
+  }
+
   IpAddress address() const {
     return any.sa_family == AF_INET
                ? IpAddress::FromV4(

@@ -82,7 +82,7 @@ struct CcProfile {
 
 // Closes the paths that cross `target`, to one peer or to all.
 struct Denial {
-  fabric::FaultTarget target{};
+  fabric::Part target{};
   std::optional<IpAddress> peer{};
   // `mrc_ctl map` made it, and so may lift it.
   bool by_map = false;

@@ -31,8 +31,13 @@ using RealList = std::unique_ptr<ibv_device*, FreeRealList>;
 
 // Ours come first. The slot after the final null holds libibverbs's own list,
 // which keeps its devices alive. Some programs pass the result to plain free.
-absl::StatusOr<ibv_device**> JoinLists(int* count) {
-  absl::StatusOr<std::vector<ibv_device*>> devices = api::ListDevices();
+absl::StatusOr<ibv_device**> JoinLists(const char* const* options, int* count) {
+  if (count != nullptr) *count = 0;
+  Overrides overrides;
+  while (options != nullptr && *options != nullptr)
+    overrides.emplace_back(*options++);
+  absl::StatusOr<std::vector<ibv_device*>> devices =
+      api::ListDevices(overrides);
   if (!devices.ok()) return devices.status();
   // Null on a kernel without RDMA.
   int real_count = 0;
@@ -66,9 +71,14 @@ absl::StatusOr<ibv_context*> Open(ibv_device& device) {
 extern "C" {
 
 ibv_device** ibv_get_device_list(int* num_devices) {
-  if (num_devices != nullptr) *num_devices = 0;
-  return NullOnFailure<ibv_device*>(__func__, {},
-                                    [&] { return JoinLists(num_devices); });
+  return NullOnFailure<ibv_device*>(
+      __func__, {}, [&] { return JoinLists(nullptr, num_devices); });
+}
+
+ibv_device** mrc_ext_get_device_list(const char* const* options,
+                                     int* num_devices) {
+  return NullOnFailure<ibv_device*>(
+      __func__, {}, [&] { return JoinLists(options, num_devices); });
 }
 
 void ibv_free_device_list(ibv_device** list) {

@@ -1,7 +1,5 @@
 #include "cli/options.h"
 
-#include <getopt.h>
-
 #include <algorithm>
 #include <cerrno>
 #include <set>
@@ -9,9 +7,10 @@
 #include <vector>
 
 #include "absl/strings/match.h"
-#include "absl/strings/str_format.h"
 #include "base/error.h"
 #include "cli/flags.h"
+#include "connect/host_name.h"
+#include "console/command_line.h"
 
 namespace mrc::perf {
 namespace {
@@ -21,65 +20,32 @@ using Given = std::set<std::string>;
 
 constexpr double kEndlessRowSeconds = 5;
 
-// What getopt_long returns for the flag.
-int CodeOf(const Flag& flag) {
-  return flag.letter != '\0' ? flag.letter
-                             : 256 + static_cast<int>(&flag - Flags().data());
-}
-
-absl::Status Apply(const Flag& flag, Options& options) {
+absl::Status Apply(const CommandLine::Given& given, Options& options) {
+  const Flag& flag =
+      *std::ranges::find(Flags(), given.spelling, &Flag::Spelling);
   if (flag.owner == Owner::kNobody) {
-    return Error(EINVAL, flag.Spelling(), " ", flag.help, "; leave it out");
+    return Error(EINVAL, given.spelling, " ", flag.help, "; leave it out");
   }
-  const char* value = flag.value != nullptr ? optarg : "";
-  if (absl::Status status = flag.apply(value, options); !status.ok()) {
-    return Error(EINVAL, flag.Spelling(), " '", value, "': expected ",
+  if (absl::Status status = flag.apply(given.value, options); !status.ok()) {
+    return Error(EINVAL, given.spelling, " '", given.value, "': expected ",
                  status.message());
   }
-  if (flag.owner == Owner::kClient) {
-    absl::StrAppend(&options.client_flags, " ", flag.Spelling());
-  }
+  if (flag.owner == Owner::kClient)
+    absl::StrAppend(&options.client_flags, " ", given.spelling);
   return absl::OkStatus();
 }
 
-// Leaves the words that are not flags from argv[optind] on.
-absl::Status ReadFlags(int argc, char** argv, Options& options, Given& given) {
-  std::string letters = ":";
-  std::vector<option> names;
+std::string FlagList() {
+  std::string list;
   for (const Flag& flag : Flags()) {
-    const bool takes_value = flag.value != nullptr;
-    names.push_back({flag.name, takes_value ? required_argument : no_argument,
-                     nullptr, CodeOf(flag)});
-    if (flag.letter == '\0') continue;
-    letters += flag.letter;
-    if (takes_value) letters += ':';
+    if (flag.letter != '\0') list += {flag.letter, ','};
+    absl::StrAppend(&list, flag.name, flag.value != nullptr ? "= " : " ");
   }
-  names.push_back({});
-
-  optind = 0;
-  int code = 0;
-  while ((code = getopt_long(argc, argv, letters.c_str(), names.data(),
-                             nullptr)) != -1) {
-    const bool refused = code == '?' || code == ':';
-    const auto flag =
-        std::ranges::find(Flags(), refused ? optopt : code, CodeOf);
-    if (flag == Flags().end()) {
-      return Error(EINVAL, "unknown or ambiguous flag ",
-                   optopt != 0 ? absl::StrFormat("-%c", optopt)
-                               : std::string(argv[optind - 1]));
-    }
-    if (refused && flag->owner != Owner::kNobody) {
-      return Error(EINVAL, flag->Spelling(),
-                   code == ':' ? " needs a value" : " takes no value");
-    }
-    if (absl::Status status = Apply(*flag, options); !status.ok())
-      return status;
-    given.insert(flag->Spelling());
-  }
-  return absl::OkStatus();
+  return list;
 }
 
-absl::Status ReadWords(std::vector<std::string> words, Options& options) {
+absl::Status ReadWords(std::vector<std::string> words, const Given& given,
+                       Options& options) {
   if (!words.empty() && (words[0] == "write_bw" || words[0] == "write_lat")) {
     options.test.latency = words[0] == "write_lat";
     words.erase(words.begin());
@@ -90,8 +56,8 @@ absl::Status ReadWords(std::vector<std::string> words, Options& options) {
     return Error(EINVAL, "unexpected '", words[0],
                  "': give write_bw or write_lat, then one server or --self");
   }
-  options.host = words[0];
-  return absl::OkStatus();
+  return connect::SplitHost(words[0], given.contains("-p"), options.host,
+                            options.port);
 }
 
 absl::Status JoinLauncher(const Given& given, Options& options) {
@@ -163,11 +129,16 @@ void FillDefaults(const Given& given, Parameters& test) {
 absl::StatusOr<Options> ParseOptions(int argc, char** argv) {
   Options options;
   Given given;
-  absl::Status status = ReadFlags(argc, argv, options, given);
+  CommandLine line({argv + 1, argv + argc}, FlagList());
+  absl::Status status = line.status();
+  for (const CommandLine::Given& flag : line.given()) {
+    status.Update(Apply(flag, options));
+    given.insert(flag.spelling);
+  }
   if (!status.ok()) return status;
   if (options.help || options.version) return options;
 
-  status = ReadWords({argv + optind, argv + argc}, options);
+  status = ReadWords(line.Rest(), given, options);
   status.Update(JoinLauncher(given, options));
   status.Update(CheckConflicts(given));
   status.Update(CheckRole(given, options));

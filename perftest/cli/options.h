@@ -50,7 +50,7 @@ struct Options {
   Format format;
 };
 
-// Also reads the launcher's variables. May reorder `argv`.
+// Also reads the launcher's variables.
 absl::StatusOr<Options> ParseOptions(int argc, char** argv);
 
 }  // namespace mrc::perf

@@ -1,10 +1,9 @@
 #include "peers/byte_stream.h"
 
-#include <sys/socket.h>
-
 #include <algorithm>
 #include <cerrno>
 
+#include "base/error.h"
 #include "clock.h"
 #include "peers/standby.h"
 
@@ -39,12 +38,11 @@ void ByteStream::Write() {
 void ByteStream::WriteSocket() {
   while (written_ < end() && !socket_lost_) {
     const absl::string_view rest = From(written_);
-    const ssize_t sent =
-        send(socket_.fd(), rest.data(), rest.size(), MSG_NOSIGNAL);
+    const absl::StatusOr<size_t> sent = socket_.Send(rest.data(), rest.size());
     // The next read ends the socket, after what the peer said before it left.
-    if (sent < 0 && errno != EAGAIN && send_error_ == 0) send_error_ = errno;
-    if (sent < 0) return;
-    written_ += static_cast<size_t>(sent);
+    if (send_error_ == 0) send_error_ = ErrnoOf(sent.status());
+    if (sent.value_or(0) == 0) return;
+    written_ += *sent;
   }
 }
 
@@ -71,14 +69,12 @@ bool ByteStream::delivered() const {
 void ByteStream::Read(Reader reader) {
   for (int reads = 0; reads < kMaxReadsAtOnce && !socket_lost_; ++reads) {
     char bytes[4096];
-    const ssize_t count = recv(socket_.fd(), bytes, sizeof(bytes), 0);
-    if (count < 0 && errno == EAGAIN) break;
-    if (count <= 0) {
-      OnSocketError(count == 0 ? send_error_ : errno);
-      break;
-    }
-    const uint64_t offset = std::exchange(socket_read_, socket_read_ + count);
-    if (!Deliver(offset, {bytes, static_cast<size_t>(count)}, reader)) return;
+    const absl::StatusOr<size_t> count = socket_.Receive(bytes, sizeof(bytes));
+    if (const int error = ErrnoOf(count.status()))
+      OnSocketError(error == EPIPE ? send_error_ : error);
+    if (count.value_or(0) == 0) break;
+    const uint64_t offset = std::exchange(socket_read_, socket_read_ + *count);
+    if (!Deliver(offset, {bytes, *count}, reader)) return;
   }
 
   if (!has_standby() || (!diverted_ && Now() < next_standby_poll_)) return;

@@ -11,9 +11,12 @@
 #include "absl/functional/function_ref.h"
 #include "absl/strings/string_view.h"
 #include "base/time.h"
-#include "peers/socket.h"
+#include "connect/socket.h"
 
 namespace mrc::perf {
+
+using connect::Socket;
+using connect::WaitForAny;
 
 class Standby;
 

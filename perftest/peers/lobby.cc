@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "base/error.h"
 #include "os/interrupt.h"
 
 namespace mrc::perf {
@@ -30,7 +31,9 @@ bool HasSaidHello(const Channel& channel) {
 absl::StatusOr<Lobby> Lobby::Open(uint16_t port, size_t expected) {
   AllowManyDescriptors();
   auto listener = Socket::Listen(port);
-  if (!listener.ok()) return listener.status();
+  if (!listener.ok())
+    return Error(ErrnoOf(listener.status()), listener.status().message(),
+                 "; choose another with -p");
   return Lobby(*std::move(listener), expected + kMaxStrangers);
 }
 
@@ -50,8 +53,9 @@ absl::StatusOr<std::optional<Channel>> Lobby::Poll() {
   // One of another version then says so, as the end of the connection would
   // not.
   for (const Channel& channel : waiting_) {
-    if (!channel.status().ok())
-      channel.socket().SendBriefly(Encode(Alive{}) + '\n');
+    if (channel.status().ok()) continue;
+    const std::string line = Encode(Alive{}) + '\n';
+    channel.socket().Send(line.data(), line.size()).IgnoreError();
   }
   std::erase_if(waiting_,
                 [](const Channel& channel) { return !channel.status().ok(); });

@@ -21,7 +21,7 @@ class Lobby {
   // A connection that has said Hello, if there is one after a brief wait.
   absl::StatusOr<std::optional<Channel>> Poll();
 
-  uint16_t port() const { return listener_.LocalPort(); }
+  uint16_t port() const { return listener_.LocalAddress().port(); }
 
  private:
   Lobby(Socket listener, size_t room)

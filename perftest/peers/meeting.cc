@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_join.h"
 #include "base/error.h"
+#include "os/interrupt.h"
 
 namespace mrc::perf {
 namespace {
@@ -60,7 +61,7 @@ std::string MissingRanks(const Group& group) {
 }  // namespace
 
 absl::Status CallServer(const std::string& host, uint16_t port, Group& group) {
-  auto socket = Socket::Connect(host, port, kServerPatience);
+  auto socket = Socket::Connect(host, port, kServerPatience, CheckInterrupt);
   if (socket.ok()) {
     group.Add(1, Channel(*std::move(socket)));
     return absl::OkStatus();
@@ -78,7 +79,8 @@ absl::Status AwaitClient(Lobby& lobby, Group& group) {
 
 absl::Status CallRankZero(const std::string& host, uint16_t port,
                           Group& group) {
-  auto socket = Socket::Connect(host, port, FromSeconds(group.own().patience));
+  auto socket = Socket::Connect(host, port, FromSeconds(group.own().patience),
+                                CheckInterrupt);
   if (!socket.ok()) {
     return Error(ErrnoOf(socket.status()),
                  "rank 0 did not answer: ", socket.status().message(),

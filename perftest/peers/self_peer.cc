@@ -6,12 +6,12 @@
 
 #include <cerrno>
 #include <csignal>
-#include <cstdlib>
-#include <cstring>
 #include <thread>
 
+#include "absl/strings/match.h"
 #include "base/error.h"
 #include "clock.h"
+#include "config/variable.h"
 #include "cpus.h"
 
 namespace mrc::perf {
@@ -31,19 +31,12 @@ void BecomeChild(pid_t parent) {
   // A terminal sends these to both, and the parent ends the run.
   std::signal(SIGINT, SIG_IGN);
   std::signal(SIGHUP, SIG_IGN);
-
-  // These name the client's host and capture.
-  unsetenv("MRC_HOST");
-  const char* capture = std::getenv("MRC_PCAP");
-  if (capture != nullptr && std::strstr(capture, "%p") == nullptr) {
-    unsetenv("MRC_PCAP");
-  }
 }
 
 }  // namespace
 
 absl::StatusOr<SelfPeer> SelfPeer::Fork() {
-  auto sockets = Socket::Pair();
+  auto sockets = connect::Socket::Pair();
   if (!sockets.ok()) return sockets.status();
   const pid_t parent = getpid();
   // Were it ignored, the child's exit status would be lost.
@@ -54,6 +47,13 @@ absl::StatusOr<SelfPeer> SelfPeer::Fork() {
   KeepHalfOfTheCpus(child == 0);
   return SelfPeer(child,
                   std::move(child == 0 ? sockets->second : sockets->first));
+}
+
+std::vector<std::string> SelfPeer::DeviceOptions() const {
+  if (!is_child()) return {};
+  // These name the client's host and capture.
+  if (absl::StrContains(ReadVariable("MRC_PCAP"), "%p")) return {"MRC_HOST="};
+  return {"MRC_HOST=", "MRC_PCAP="};
 }
 
 absl::Status SelfPeer::Join() {

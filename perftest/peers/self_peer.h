@@ -6,10 +6,12 @@
 
 #include <sys/types.h>
 
+#include <string>
 #include <utility>
+#include <vector>
 
 #include "absl/status/statusor.h"
-#include "peers/socket.h"
+#include "connect/socket.h"
 
 namespace mrc::perf {
 
@@ -24,19 +26,21 @@ class SelfPeer {
         socket_(std::move(other.socket_)) {}
   ~SelfPeer() { Join().IgnoreError(); }
 
+  // For DeviceChoice.
+  std::vector<std::string> DeviceOptions() const;
   bool is_child() const { return child_ == 0; }
-  Socket TakeSocket() { return std::move(socket_); }
+  connect::Socket TakeSocket() { return std::move(socket_); }
 
   // In the parent, waits for the child, kills it if it lingers, and says
   // whether it succeeded.
   absl::Status Join();
 
  private:
-  SelfPeer(pid_t child, Socket socket)
+  SelfPeer(pid_t child, connect::Socket socket)
       : child_(child), socket_(std::move(socket)) {}
 
   pid_t child_;
-  Socket socket_;
+  connect::Socket socket_;
 };
 
 }  // namespace mrc::perf

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace mrc::perf {
 
@@ -21,6 +22,8 @@ struct DeviceChoice {
   int gpu = -1;
   std::string gpu_bus_id;
   bool dmabuf = false;
+  // For mrc_ext_get_device_list.
+  std::vector<std::string> options;
   // Empty for the defaults.
   std::string libmrc;
   std::string libverbs;

@@ -1,7 +1,6 @@
 #include "rdma/device.h"
 
 #include <ifaddrs.h>
-#include <netinet/in.h>
 
 #include <algorithm>
 #include <bit>
@@ -14,6 +13,7 @@
 #include "base/error.h"
 #include "clock.h"
 #include "config/variable.h"
+#include "os/socket.h"
 #include "peers/hello.h"
 
 namespace mrc::perf {
@@ -24,15 +24,8 @@ std::string AllFaults(const std::string& added) {
   return absl::StrCat(present, present.empty() ? "" : ",", added);
 }
 
-// Zero unless it is of IP.
 IpAddress AddressIn(const sockaddr* socket) {
-  if (socket != nullptr && socket->sa_family == AF_INET) {
-    return IpAddress::FromV4(reinterpret_cast<const uint8_t*>(
-        &reinterpret_cast<const sockaddr_in*>(socket)->sin_addr));
-  }
-  if (socket == nullptr || socket->sa_family != AF_INET6) return {};
-  return IpAddress::FromV6(
-      reinterpret_cast<const sockaddr_in6*>(socket)->sin6_addr.s6_addr);
+  return kernel::SocketAddress::From(socket).address();
 }
 
 void FindPrefixLengths(std::span<Gid> gids) {
@@ -58,16 +51,14 @@ absl::StatusOr<std::unique_ptr<Device>> Device::Open(const Library& library,
                                                      const DeviceChoice& choice,
                                                      const std::string& faults,
                                                      uint64_t threads) {
-  std::optional<ScopedVariable> with_faults;
-  if (!faults.empty()) with_faults.emplace("MRC_FAULTS", AllFaults(faults));
-  std::optional<ScopedVariable> with_engines;
-  if (threads > 1 && ReadVariable("MRC_ENGINES").empty()) {
-    with_engines.emplace("MRC_ENGINES", absl::StrCat(threads));
-  }
   std::unique_ptr<Device> device(new Device(library, choice));
+  std::vector<std::string>& options = device->choice_.options;
+  if (!faults.empty()) options.push_back("MRC_FAULTS=" + AllFaults(faults));
+  if (threads > 1 && ReadVariable("MRC_ENGINES").empty())
+    options.push_back(absl::StrCat("MRC_ENGINES=", threads));
   absl::Status status = device->Find();
   if (!status.ok()) return status;
-  device->has_faults_ = !ReadVariable("MRC_FAULTS").empty();
+  device->has_faults_ = !faults.empty() || !ReadVariable("MRC_FAULTS").empty();
   if (library.has_extensions) {
     library.mrc_ext_query_device(device->context(), &device->info_);
   }
@@ -83,8 +74,8 @@ absl::Status Device::Find() {
   absl::Status status = Search(names);
   const bool was_listed = !name_.empty();
   if (!was_listed && !choice_.name.empty()) {
-    // The library makes a device on the interfaces that this variable names.
-    const ScopedVariable interfaces("MRC_DEVICE", choice_.name);
+    // The library makes a device on the interfaces that this names.
+    choice_.options.push_back("MRC_DEVICE=" + choice_.name);
     std::string again;
     status = Search(again);
   }
@@ -106,9 +97,14 @@ absl::Status Device::Find() {
 }
 
 absl::Status Device::Search(std::string& names) {
+  std::vector<const char*> options(choice_.options.size() + 1);
+  std::ranges::transform(choice_.options, options.begin(), &std::string::c_str);
   int count = 0;
   const std::unique_ptr<ibv_device*, void (*)(ibv_device**)> list(
-      library_.ibv_get_device_list(&count), library_.ibv_free_device_list);
+      library_.mrc_ext_get_device_list != nullptr
+          ? library_.mrc_ext_get_device_list(options.data(), &count)
+          : library_.ibv_get_device_list(&count),
+      library_.ibv_free_device_list);
   if (list == nullptr) return library_.CallError("ibv_get_device_list");
 
   // A long list of interfaces is cut to fit a device's name.

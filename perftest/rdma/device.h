@@ -62,7 +62,7 @@ class Device {
   absl::Status ReadGids(int table_size);
 
   const Library& library_;
-  const DeviceChoice choice_;
+  DeviceChoice choice_;
   std::string name_;
   Instant opened_;
   mrc_device_attr limits_ = {};

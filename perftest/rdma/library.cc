@@ -66,6 +66,7 @@ absl::StatusOr<Library> Library::Load(const DeviceChoice& choice) {
   MRC_PERF_MRC_CALLS(MRC_PERF_FROM_MRC)
   MRC_PERF_EXTENSION_CALLS(MRC_PERF_IF_THERE)
   verbs.Find("ibv_reg_dmabuf_mr", library.ibv_reg_dmabuf_mr);
+  verbs.Find("mrc_ext_get_device_list", library.mrc_ext_get_device_list);
   if (!verbs.status().ok()) return verbs.status();
   if (!mrc.status().ok()) return mrc.status();
   return library;

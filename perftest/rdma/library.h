@@ -49,7 +49,9 @@ struct Library {
   MRC_PERF_VERBS_CALLS(MRC_PERF_MEMBER)
   MRC_PERF_MRC_CALLS(MRC_PERF_MEMBER)
   MRC_PERF_EXTENSION_CALLS(MRC_PERF_MEMBER)
-  MRC_PERF_MEMBER(ibv_reg_dmabuf_mr)  // Null if the library lacks it.
+  // Null if the verbs library lacks them.
+  MRC_PERF_MEMBER(ibv_reg_dmabuf_mr)
+  MRC_PERF_MEMBER(mrc_ext_get_device_list)
 #undef MRC_PERF_MEMBER
 };
 

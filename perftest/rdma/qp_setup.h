@@ -1,4 +1,4 @@
-// Takes a QP from RESET to RTS, with the attributes that OCP prescribes.
+// Connects a QP as a test and its peer's card say.
 
 #ifndef MRC_PERFTEST_RDMA_QP_SETUP_H_
 #define MRC_PERFTEST_RDMA_QP_SETUP_H_

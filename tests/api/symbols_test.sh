@@ -27,7 +27,7 @@ expect_failure 'also exports: .*mrc_' exports_only '^mrc::' "$1"
 
 {
   grep -hoP '^FUNCTION\(\K\w+' "$(dirname "$0")"/*abi_table.inc
-  grep -oP '\bmrc_ext_\w+(?=\()' "$3"
+  grep -oP '\bmrc_ext_\w+(?=\()' "$3" | grep -vx mrc_ext_get_device_list
 } | sort | diff - <(exports "$1") ||
   fail 'libmrc must export the API and its extensions, without versions'
 expect_output 'SONAME +libmrc.so.1$' objdump -p "$1"
@@ -36,7 +36,8 @@ real=$(ldd "$2" | awk '$1 == "libibverbs.so.1" { print $3 }')
 [[ -n $real ]] || fail 'libmrc-verbs does not depend on libibverbs'
 # The exceptions are what differs between releases of rdma-core.
 differs='^ibv_query_gid_type$|@@IBVERBS_1\.1[5-8]$'
-wrapped='^(mmap|mmap64|mremap|munmap|shmat|shmdt)$'
+exports "$2" | grep -x mrc_ext_get_device_list || fail 'libmrc-verbs lacks its extension'
+wrapped='^(mrc_ext_get_device_list|mmap|mmap64|mremap|munmap|shmat|shmdt)$'
 extra=$(comm -23 <(exports "$2" | grep -Ev -e "$differs" -e "$wrapped") <(exports "$real"))
 [[ -z $extra ]] || fail "libibverbs does not have: $extra"
 

@@ -51,6 +51,21 @@ TEST_F(VerbsTest, ABadConfigurationIsNamedAndCanBeMended) {
   EXPECT_NO_THROW(Host());
 }
 
+TEST_F(VerbsTest, OptionsTakeThePlaceOfVariables) {
+  Set("MRC_DEVICE", "mrc0");
+  const char* options[] = {"MRC_DEVICE=mrc1", nullptr};
+  ibv_device** list = mrc_ext_get_device_list(options, nullptr);
+  ASSERT_NE(list, nullptr);
+  EXPECT_STREQ(list[0]->name, "mrc1");
+  EXPECT_STREQ(getenv("MRC_DEVICE"), "mrc0");
+  ibv_free_device_list(list);
+  for (const char* wrong : {"MRC_ENGINES=99", "MRC_DEVISE=a", "MRC_DEVICE"}) {
+    options[0] = wrong;
+    EXPECT_NULL(mrc_ext_get_device_list(options, nullptr), EINVAL,
+                std::string(wrong, 10).c_str());
+  }
+}
+
 TEST_F(VerbsTest, AFailedOpenLeavesTheDeviceFreeToOpen) {
   Set("MRC_FAULTS", "plane12:down");
   EXPECT_NULL(OpenDevice("mrc0"), EINVAL, "plane12");

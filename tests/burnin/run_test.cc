@@ -5,7 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "burnin/lenient.h"
-#include "peers/socket.h"
+#include "connect/socket.h"
 #include "system/perf_fixture.h"
 
 namespace mrc::test {
@@ -171,7 +171,7 @@ TEST_F(Burnin, AnEndThatDiesOrDiffersIsNamedInTheReport) {
 TEST_F(Burnin, RunsUnderMpirunOnAnOddNumberOfRanks) {
   if (Process("mpirun --version", folder()).Wait().status != 0)
     GTEST_SKIP() << "there is no mpirun; install openmpi-bin";
-  const uint16_t port = perf::Socket::Listen(0)->LocalPort();
+  const uint16_t port = connect::Socket::Listen(0)->LocalAddress().port();
   const Outcome outcome =
       Launch(
           StrCat(kLenient, "--json --duration 1 --port ", port),

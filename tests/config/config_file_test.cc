@@ -262,7 +262,7 @@ TEST_F(ConfigFile, AUdpDeviceSpraysOverAbout64SourcePorts) {
 
 TEST_F(ConfigFile, AUdpDeviceTakesItsKeysUpToTheirLimits) {
   const DeviceConfig device =
-      Udp("address = '10.0.0.1'\nudp_port = 65000\nentropy = 'UDP'\n"
+      Udp("address = '10.0.0.1/24'\nudp_port = 65000\nentropy = 'UDP'\n"
           "trimming = false\nfabric.t1_per_plane = 256\n"
           "udp = {interfaces = ['Eth0.100'], offload = false}");
   EXPECT_EQ(device.address.ToString(), "10.0.0.1");
@@ -335,7 +335,7 @@ TEST_F(ConfigFile, AMistakeIsRefusedWithItsLineAndRemedy) {
 TEST_F(ConfigFile, AMistakeInADpdkDeviceIsRefusedLikewise) {
   const std::string device = "[[device]]\nlink = 'dpdk'\n";
   const std::string one_port = device + "dpdk.ports = ['a']\n";
-  for (const char* address : {"fd00::1/64", "::", "ff02::1", "224.0.0.1"}) {
+  for (const char* address : {"fd00::1/640", "::", "ff02::1", "224.0.0.1"}) {
     ExpectRefusal(one_port + "address = '" + address + "'", "\"fd00::1\"");
   }
   ExpectRefusal(one_port + "adress = 'fd00::1'", "unknown key");
@@ -380,7 +380,7 @@ TEST_F(ConfigFile, AMistakeInAListOfInterfacesIsRefusedLikewise) {
     EXPECT_THAT(Refusal(device), HasSubstr(":1: device." + link + ".interf"));
     const std::string one = absl::StrCat(device, link, ".interfaces = ['a']\n");
     ExpectRefusal(one + "planes = 2", "a port for each plane");
-    ExpectRefusal(one + "address = 'fd00::1/64'", "without a prefix");
+    ExpectRefusal(one + "address = 'fd00::1/'", "address");
   }
 }
 

@@ -4,6 +4,7 @@
 import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 import unittest
@@ -27,7 +28,7 @@ class Calls(CtlTest):
             "map --forget --deny": "neither together",
             "deny plane8": "plane8",
             "deny plane1/t2.0": "is not a target",
-            "deny plane1 --peer nobody": "not an IP address",
+            "deny plane1 --peer fd00::zz": "not an IP address",
             "allow": "expected a target",
             "probe": "expected one peer",
             "profile remove ev x": "profile's id",
@@ -41,6 +42,30 @@ class Calls(CtlTest):
         self.assertRegex(self.text("--version"), r"^mrc_ctl \d")
         failure = self.text("allow plane1 --json", 1).splitlines()[-1]
         self.assertIn("is not denied", json.loads(failure)["status"])
+
+    def test_state_of_version_1_opens_whole_and_carries_over(self) -> None:
+        state = self.folder + "/run/control.mrc0"
+        self.environment["MRC_CONFIG"] = self.write(
+            "two.toml", "[[device]]\nplanes = 2\n")
+        self.text("deny -d mrc0")
+        shutil.copytree(os.path.dirname(__file__) + "/version1", state,
+                        dirs_exist_ok=True, copy_function=shutil.copyfile)
+        os.chmod(state, 0o700)
+        with open(state + "/printed.json") as file:
+            printed = json.load(file)
+        self.assertEqual({line: self.ctl(line) for line in printed}, printed)
+
+        for line in ("deny plane1/t1.9 --peer localhost",
+                     "allow plane1/t1.9 --peer [127.0.0.1]", "map --host 3"):
+            self.text(line)
+        os.remove(state + "/map-1")
+        with open(state + "/policy") as file:
+            self.assertEqual(json.load(file)["version"], 2)
+        before, after = printed.pop("map --history"), self.ctl("map --history")
+        self.assertEqual(after["faults"], before["faults"])
+        self.assertEqual(after["links"][:len(before["links"])],
+                         before["links"])
+        self.assertEqual({line: self.ctl(line) for line in printed}, printed)
 
     def test_the_last_port_cannot_be_denied(self) -> None:
         self.ctl("deny " + ",".join(f"plane{plane}" for plane in range(7)))

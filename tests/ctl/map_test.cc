@@ -11,7 +11,6 @@
 #include "ctl/map/diagnosis.h"
 #include "ctl/map/map_json.h"
 #include "ctl/map/mapper.h"
-#include "ctl/targets.h"
 #include "engine/engine.h"
 #include "link/emulated_fabric.h"
 
@@ -146,10 +145,12 @@ Case CaseOf(uint64_t seed) {
     const int t0 = below(kHosts / kSmall.hosts_per_t0);
     const int t1 = below(kSmall.t1_per_plane);
     const int host = below(kHosts);
-    using Target = fabric::FaultTarget;
-    const std::string target = NameOf(pick(
-        Target{plane, t0, t1}, Target{plane, t0, t1}, Target{plane, {}, t1},
-        Target{plane, t0}, Target{plane, {}, {}, host}));
+    using Target = fabric::Part;
+    const std::string target =
+        pick(Target{plane, t0, t1}, Target{plane, t0, t1},
+             Target{plane, {}, t1}, Target{plane, t0},
+             Target{plane, {}, {}, host})
+            .Name();
     const char* share = pick("2%", "5%", "20%");
     const char* time = pick("200us", "1ms", "5ms");
     const char* period = pick("30ms", "100ms");

@@ -258,8 +258,8 @@ TEST_F(StoredState, OutlivesTheController) {
 }
 
 TEST_F(StoredState, OfAnotherVersionIsRefused) {
-  Overwrite(4, 2);
-  EXPECT_NULL(OpenDevice("mrc0"), EPROTO, "format version 2");
+  Overwrite(sizeof R"({"version":)" - 1, '3');
+  EXPECT_NULL(OpenDevice("mrc0"), EPROTO, "format version 3");
 }
 
 TEST_F(StoredState, ThatIsDamagedIsRefused) {

@@ -44,6 +44,15 @@ TEST(FaultSyntax, ReadsAListWithWindowsInAnyCaseAndSpacing) {
   EXPECT_TRUE(ParseFaults("").value().empty());
 }
 
+TEST(FaultSyntax, APartHasOneNameHoweverItIsSpelt) {
+  for (const char* text :
+       {"plane3/t0.1-t1.7", "Plane3/T1.7-T0.1", "p3-t1.7-t0.1"}) {
+    EXPECT_EQ(Part::Parse(text).value_or(Part{}).Name(), "plane3/t0.1-t1.7");
+  }
+  EXPECT_EQ(Part::Parse("p3-t0.1-host1"), Part::Parse("plane3/host1"));
+  EXPECT_EQ(Part::Parse("plane3/t0.1-t0.2"), std::nullopt);
+}
+
 TEST(FaultSyntax, EachTargetLiesOnTheRoutesThatCrossIt) {
   const Route route =
       AddressPlan{.hosts_per_t0 = 2}.RouteBetween(2, 9, PlaneId(3), 7);

@@ -103,7 +103,7 @@ std::string TakeAll(perf::Channel& channel, const std::variant<Kinds...>&) {
 
 // All that a channel makes of the bytes, when a peer sends them and leaves.
 std::string Hear(Input bytes, size_t piece) {
-  auto ends = perf::Socket::Pair();
+  auto ends = connect::Socket::Pair();
   MRC_REQUIRE(ends.ok());
   perf::Channel channel(std::move(ends->first));
   for (size_t at = 0; at < bytes.size() && !channel.closed(); at += piece) {

@@ -141,6 +141,16 @@ TEST_F(CommandLine, TheServerFollowsTheClientAndTheSmallerMtuWins) {
   EXPECT_THAT(served.err, HasSubstr("ignoring -s"));
 }
 
+TEST_F(CommandLine, TakesAServerAsPeopleWriteIt) {
+  Process server = Start("-p 0 --persistent");
+  const std::string port = std::to_string(PortOf(server));
+  for (const char* host : {"localhost:", "[::ffff:127.0.0.1]:",
+                           "::ffff:127.0.0.1 -p", "[::ffff:127.0.0.1] -p"}) {
+    Succeeded(Perf(std::string("-n 5 --json ") + host + port));
+  }
+  EXPECT_THAT(Perf("localhost:1 -p 2").err, HasSubstr("different ports"));
+}
+
 TEST_F(CommandLine, ABusyPortIsNamed) {
   const Process first = Start("-p 0");
   const std::string address = AddressOf(first);

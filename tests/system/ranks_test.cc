@@ -8,7 +8,7 @@
 #include <numeric>
 
 #include "absl/strings/str_cat.h"
-#include "peers/socket.h"
+#include "connect/socket.h"
 #include "system/perf_fixture.h"
 
 namespace mrc::test {
@@ -63,7 +63,7 @@ class Ranks : public PerfTest {
   }
 
   const std::string port_ =
-      StrCat(" -p ", perf::Socket::Listen(0)->LocalPort(), " ");
+      StrCat(" -p ", connect::Socket::Listen(0)->LocalAddress().port(), " ");
   std::deque<Process> ranks_;
 };
 

@@ -15,10 +15,10 @@ using testing::Not;
 
 class Server : public PerfTest {
  protected:
-  static perf::Socket Say(const Process& server, const std::string& bytes) {
-    perf::Socket socket =
-        perf::Socket::Connect("127.0.0.1", PortOf(server), 10s).value();
-    socket.SendBriefly(bytes);
+  static connect::Socket Say(const Process& server, const std::string& bytes) {
+    connect::Socket socket =
+        connect::Socket::Connect("127.0.0.1", PortOf(server), 10s).value();
+    socket.Send(bytes.data(), bytes.size()).IgnoreError();
     return socket;
   }
 };
@@ -26,7 +26,7 @@ class Server : public PerfTest {
 TEST_F(Server, IsNotDisturbedByConnectionsThatAreNotClients) {
   Process server = Start("-p 0 --json");
   const std::string hello = perf::Encode(perf::Hello{});
-  std::vector<perf::Socket> strangers;
+  std::vector<connect::Socket> strangers;
   for (const std::string& bytes :
        {std::string("GET / HTTP/1.1\r\n\r\n"), std::string(50000, '['),
         std::string("\xff\0\n", 3), hello.substr(0, hello.size() / 2),
@@ -44,7 +44,7 @@ TEST_F(Server, IsNotDisturbedByConnectionsThatAreNotClients) {
 
 TEST_F(Server, TellsAClientOfAnotherVersionWhichOneItIs) {
   const Process server = Start("-p 0");
-  const perf::Socket old =
+  const connect::Socket old =
       Say(server, "{\"mrc_perf\":1,\"kind\":0,\"body\":{}}\n");
   char reply[100] = "";
   EXPECT_TRUE(Eventually([&] { return recv(old.fd(), reply, 99, 0) >= 0; }));
@@ -125,9 +125,9 @@ TEST_F(Server, GivesUpOnAStoppedClientButNotOnAQuietOne) {
 }
 
 TEST_F(Server, AClientGivesUpOnAListenerThatSaysNothing) {
-  const perf::Socket listener = perf::Socket::Listen(0).value();
+  const connect::Socket listener = connect::Socket::Listen(0).value();
   const Outcome outcome = Perf("127.0.0.1 --peer_timeout 0.2 -p " +
-                               std::to_string(listener.LocalPort()));
+                               std::to_string(listener.LocalAddress().port()));
   EXPECT_EQ(outcome.status, 1);
   EXPECT_THAT(outcome.err, HasSubstr("is another program"));
 }

@@ -20,7 +20,7 @@ expect_status() {
 expect_output '^Example:' "$run" --help
 expect_output '^mrc_run [0-9]' "$run" --version
 expect_status 2 'name a program' --stats
-expect_status 2 'unknown option --loud' --loud true
+expect_status 2 'unknown flag "--loud"' --loud true
 expect_status 2 '--fault needs a value' --fault
 expect_status 2 'MRC_FAULTS.*blackhol' --fault plane3:blackhol touch ran
 expect_status 2 'nothing7' --device nothing7 touch ran

@@ -19,6 +19,7 @@ requirements_inc = custom_target(
 conform_needs = declare_dependency(
   include_directories: [include_directories('.'), public_inc],
   dependencies: [
+    console_dep,
     link_dep,
     dependency('libpcap'),
     json_dep,

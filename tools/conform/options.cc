@@ -1,6 +1,5 @@
 #include "options.h"
 
-#include <getopt.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -8,106 +7,31 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_replace.h"
-#include "base/error.h"
+#include "console/command_line.h"
 
 namespace mrc::conform {
 namespace {
 
-enum : int {
-  kSelf = 256,
-  kAgent,
-  kProfile,
-  kTimeout,
-  kJunit,
-  kEvidence,
-  kUdpPort,
-  kJson,
-  kVersion,
-};
-
-constexpr option kFlags[] = {
-    {"self", no_argument, nullptr, kSelf},
-    {"agent", required_argument, nullptr, kAgent},
-    {"profile", required_argument, nullptr, kProfile},
-    {"timeout", required_argument, nullptr, kTimeout},
-    {"junit", required_argument, nullptr, kJunit},
-    {"evidence", required_argument, nullptr, kEvidence},
-    {"udp-port", required_argument, nullptr, kUdpPort},
-    {"json", no_argument, nullptr, kJson},
-    {"version", no_argument, nullptr, kVersion},
-    {"help", no_argument, nullptr, 'h'},
-    {},
-};
-
 // Tests count on a device's longest timer, 17 s, not running out meanwhile.
-constexpr double kLongestTimeout = 15;
-constexpr double kShortestTimeout = 0.1;
+constexpr Duration kLongestTimeout = 15s;
 
-absl::Status TakeFlag(int code, const std::string& value, Options& options) {
-  double seconds = 0;
-  uint32_t port = 0;
-  switch (code) {
-    case kSelf:
-      options.self = true;
-      break;
-    case kAgent:
-      options.agent = value;
-      break;
-    case kProfile:
-      options.profile = value;
-      break;
-    case kJunit:
-      options.junit = value;
-      break;
-    case kEvidence:
-      options.evidence = value;
-      break;
-    case kJson:
-      options.json = true;
-      break;
-    case kTimeout:
-      if (!absl::SimpleAtod(value, &seconds) ||
-          !(seconds >= kShortestTimeout && seconds <= kLongestTimeout)) {
-        return Error(EINVAL, "--timeout takes ", kShortestTimeout, " to ",
-                     kLongestTimeout, " seconds, not '", value, "'");
-      }
-      options.patience = std::chrono::duration_cast<Duration>(seconds * 1s);
-      break;
-    case kUdpPort:
-      if (!absl::SimpleAtoi(value, &port) || port == 0 || port > UINT16_MAX) {
-        return Error(EINVAL, "--udp-port takes 1 to 65535, not '", value, "'");
-      }
-      options.udp_port = port;
-      break;
+absl::Status ReadRun(CommandLine& line, Options& options) {
+  options.self = line.Flag("--self");
+  options.device = line.Text("--device");
+  options.agent = line.Text("--agent").value_or("");
+  options.profile = line.Text("--profile").value_or("");
+  options.junit = line.Text("--junit").value_or("");
+  options.evidence = line.Text("--evidence").value_or(options.evidence);
+  options.patience =
+      line.Time("--timeout", 100ms, kLongestTimeout).value_or(options.patience);
+  for (const CommandLine::Given& flag : line.given()) {
+    if (flag.name == "--json" || flag.name == "--junit") continue;
+    absl::StrAppend(&options.rerun, " ", flag.name,
+                    flag.name == "--self" ? "" : " " + ShellWord(flag.value));
   }
-  return absl::OkStatus();
-}
-
-absl::Status TakeCommand(const std::string& name, Options& options) {
-  if (name == "list") {
-    options.command = Command::kList;
-  } else if (name == "check") {
-    options.command = Command::kCheck;
-    if (options.operands.size() != 1) {
-      return Error(EINVAL, "check takes one capture file");
-    }
-  } else if (name == "run") {
-    options.command = Command::kRun;
-    if (options.self == !options.agent.empty()) {
-      return Error(EINVAL, "run takes either --self or --agent COMMAND");
-    }
-  } else {
-    return Error(EINVAL, "the commands are run, list and check, not '", name,
-                 "'");
-  }
-  return absl::OkStatus();
-}
-
-bool BelongsTo(Command command, int code) {
-  return code == kJson ||
-         command == (code == kUdpPort ? Command::kCheck : Command::kRun);
+  if (options.self == options.agent.empty()) return absl::OkStatus();
+  return WrongCall("run takes either --self or --agent COMMAND");
 }
 
 // The variables that set up the tester's device, and the command.
@@ -136,38 +60,33 @@ std::string ShellWord(const std::string& text) {
 absl::StatusOr<Options> ParseOptions(int argc, char** argv) {
   Options options;
   options.rerun = Invocation(argv[0]);
-  std::vector<option> given;
-  opterr = 0;
-  for (int code, index = 0;
-       (code = getopt_long(argc, argv, ":h", kFlags, &index)) != -1;) {
-    if (code == 'h' || code == kVersion) {
-      options.command = code == 'h' ? Command::kHelp : Command::kVersion;
-      return options;
-    }
-    if (code == ':') return Error(EINVAL, argv[optind - 1], " needs a value");
-    if (code == '?') {
-      return Error(EINVAL, "unknown option ",
-                   optopt > 0 && optopt < kSelf
-                       ? std::string{'-', static_cast<char>(optopt)}
-                       : argv[optind - 1]);
-    }
-    const std::string value = optarg == nullptr ? "" : optarg;
-    if (auto status = TakeFlag(code, value, options); !status.ok())
-      return status;
-    given.push_back(kFlags[index]);
-    if (code == kJson || code == kJunit) continue;
-    absl::StrAppend(&options.rerun, " --", kFlags[index].name,
-                    optarg == nullptr ? "" : " " + ShellWord(value));
+  CommandLine line({argv + 1, argv + argc},
+                   "h,help version json self d,device= agent= profile= "
+                   "timeout= junit= evidence= udp-port=");
+  if (const bool help = line.Flag("--help"); help || line.Flag("--version")) {
+    options.command = help ? Command::kHelp : Command::kVersion;
+    return options;
   }
-  if (optind == argc)
-    return Error(EINVAL, "give a command: run, list or check");
-  const std::string command = argv[optind];
-  options.operands.assign(argv + optind + 1, argv + argc);
-  if (auto status = TakeCommand(command, options); !status.ok()) return status;
-  for (const option& flag : given) {
-    if (BelongsTo(options.command, flag.val)) continue;
-    return Error(EINVAL, command, " does not take --", flag.name);
+  options.json = line.Flag("--json");
+  const std::optional<std::string> command = line.Next();
+  options.operands = line.Rest();
+  absl::Status status = line.status();
+  if (command == "run") {
+    options.command = Command::kRun;
+    status.Update(ReadRun(line, options));
+  } else if (command == "list") {
+    options.command = Command::kList;
+  } else if (command == "check") {
+    options.command = Command::kCheck;
+    options.udp_port = line.Number("--udp-port", 1, UINT16_MAX);
+    if (options.operands.size() != 1)
+      status.Update(WrongCall("check takes one capture file"));
+  } else {
+    status.Update(WrongCall("the commands are run, list and check",
+                            command ? ", not '" + *command + "'" : ""));
   }
+  status.Update(line.Finish());
+  if (!status.ok()) return status;
   return options;
 }
 
@@ -185,9 +104,10 @@ capture. A TEST is a name from 'list', or a clause such as 7.5.2.
 
 run:
   --self             test this library, on the local link
+  -d, --device NAME  the tester's own device in MRC_CONFIG (the first)
   --agent COMMAND    a shell command that starts mrc_conform_agent on the device
   --profile FILE     the device's optional features, in TOML
-  --timeout SECONDS  how long to wait for any one reply (5); a test may take
+  --timeout TIME     how long to wait for any one reply (5s); a test may take
                      12 times that
   --evidence FOLDER  for the capture of each failed or inconclusive test
                      (mrc_conform-evidence)

@@ -21,6 +21,7 @@ struct Options {
   bool json = false;
 
   bool self = false;
+  std::optional<std::string> device;
   std::string agent;
   std::string profile;
   Duration patience = 5s;

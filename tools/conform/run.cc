@@ -24,9 +24,10 @@ struct Tester {
   std::unique_ptr<Attachment> attachment;
 };
 
-absl::StatusOr<Tester> OpenTester(bool self, const Clock& clock) {
-  const absl::StatusOr<Environment> environment = ReadEnvironment();
+absl::StatusOr<Tester> OpenTester(const Options& options, const Clock& clock) {
+  absl::StatusOr<Environment> environment = ReadEnvironment();
   if (!environment.ok()) return environment.status();
+  if (options.device) environment->device = *options.device;
   const auto devices = LoadDevices(*environment);
   if (!devices.ok()) return devices.status();
   DeviceConfig config = devices->front();
@@ -35,7 +36,7 @@ absl::StatusOr<Tester> OpenTester(bool self, const Clock& clock) {
                  "a udp device cannot send exact frames; give the "
                  "tester a packet or dpdk device in MRC_CONFIG");
   }
-  if (self && config.link != LinkKind::kLocal) {
+  if (options.self && config.link != LinkKind::kLocal) {
     return Error(EINVAL,
                  "--self runs on the local link. On another, each end "
                  "needs its own device: use --agent 'MRC_CONFIG=FILE "
@@ -139,10 +140,11 @@ absl::Status RunInto(RunReport& report, const Options& options,
                      const std::vector<Case>& cases, const Splice& splice,
                      const std::function<void(const Result&)>& on_result) {
   const SteadyClock clock;
-  const absl::StatusOr<Tester> tester = OpenTester(options.self, clock);
+  const absl::StatusOr<Tester> tester = OpenTester(options, clock);
   if (!tester.ok()) return tester.status();
-  const auto agent =
-      AgentProcess::Start(options.self ? OwnAgent() : options.agent);
+  const auto agent = AgentProcess::Start(
+      options.self ? OwnAgent() + " -d " + ShellWord(tester->config.name)
+                   : options.agent);
   if (!agent.ok()) return agent.status();
   report.device = (*agent)->device().address.ToString();
   const auto builder = Aim(*tester, (*agent)->device().address);

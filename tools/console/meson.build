@@ -6,6 +6,7 @@ console_dep = declare_dependency(
     'command_line.cc',
     cpp_args: '-O0',
     include_directories: console_inc,
-    dependencies: api_needs,
+    dependencies: fabric_dep,
   ),
+  dependencies: fabric_dep,
 )

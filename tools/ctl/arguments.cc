@@ -8,11 +8,19 @@
 
 namespace mrc::ctl {
 
-Arguments::Arguments(const std::vector<std::string>& words)
-    : CommandLine(words), json_(Flag("--json")), device_(Text("--device")) {
+Arguments::Arguments(std::span<char*> words)
+    : CommandLine(words,
+                  "h,help version json d,device= host= count= deny duration= "
+                  "forget history "
+                  "interval= label= max-latency= max-loss= max-stall= merge= "
+                  "min-plane-rate= min-rate= "
+                  "min-share= output= paths pattern= peer= peer-timeout= pid= "
+                  "p,port= report= self timeout= watch"),
+      json_(Flag("--json")),
+      device_(Text("--device")) {
   const std::string expected =
       absl::StrCat("a number from 0 to ", HostDirectory::kMaxHosts - 1);
-  for (const std::string& list : Texts("--host", expected)) {
+  for (const std::string& list : Texts("--host")) {
     for (const absl::string_view item : absl::StrSplit(list, ',')) {
       int host = 0;
       if (!absl::SimpleAtoi(item, &host) || host < 0 ||

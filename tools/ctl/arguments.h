@@ -13,7 +13,7 @@ namespace mrc::ctl {
 
 class Arguments : public CommandLine {
  public:
-  explicit Arguments(const std::vector<std::string>& words);
+  explicit Arguments(std::span<char*> words);
 
   bool json() const { return json_; }
   const std::optional<std::string>& device() const { return device_; }

@@ -9,13 +9,12 @@
 #include "ctl/commands.h"
 #include "ctl/policies.h"
 #include "ctl/report.h"
-#include "ctl/targets.h"
 
 namespace mrc::ctl {
 namespace {
 
 bool SamePaths(const control::Denial& a, const control::Denial& b) {
-  return NameOf(a.target) == NameOf(b.target) && a.peer == b.peer;
+  return a.target == b.target && a.peer == b.peer;
 }
 
 // `own` is the host whose ports the policy is for, as far as it is known.
@@ -57,7 +56,7 @@ bool StrandsAHost(const control::Policy& edited, const Policies& stored,
 
 absl::Status RemoveDenial(control::Policy& policy,
                           const control::Denial& denial) {
-  const fabric::FaultTarget& target = denial.target;
+  const fabric::Part& target = denial.target;
   const size_t removed =
       std::erase_if(policy.denials, [&](const control::Denial& held) {
         return target.plane ? SamePaths(held, denial)
@@ -71,7 +70,7 @@ absl::Status RemoveDenial(control::Policy& policy,
   const bool enables = !(policy.disabled_ports & enabled).empty();
   policy.disabled_ports = policy.disabled_ports - enabled;
   if (removed != 0 || enables || !target.plane) return absl::OkStatus();
-  return Error(ENOENT, NameOf(target),
+  return Error(ENOENT, target.Name(),
                " is not denied in those words, with the same --peer and "
                "--host; `mrc_ctl deny` lists what is, and only root can lift "
                "what is by root");
@@ -89,14 +88,14 @@ absl::Status PrintDenials(Arguments& arguments, const Selection& selection) {
       return std::string(by_root ? "root" : who);
     };
     for (const PlaneId port : policy.disabled_ports) {
-      table.rows.push_back({{"target", NameOf({.plane = port.index()})},
+      table.rows.push_back({{"target", fabric::Part{port.index()}.Name()},
                             {"peer", {}},
                             {"host", only},
                             {"by", by("port")}});
     }
     for (const control::Denial& denial : policy.denials) {
       table.rows.push_back(
-          {{"target", NameOf(denial.target)},
+          {{"target", denial.target.Name()},
            {"peer", denial.peer ? Cell(denial.peer->ToString()) : Cell()},
            {"host", only},
            {"by", by(denial.by_map ? "map" : "deny")}});
@@ -200,7 +199,7 @@ absl::Status AddDenial(control::Policy& policy, const control::Denial& denial,
   if (denial.target.plane && !StrandsAHost(*with_roots, *stored, selection))
     return absl::OkStatus();
   policy.denials.pop_back();
-  return Error(EINVAL, "denying ", NameOf(denial.target),
+  return Error(EINVAL, "denying ", denial.target.Name(),
                " would leave no port open");
 }
 

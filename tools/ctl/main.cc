@@ -42,7 +42,7 @@ constexpr Command kCommands[] = {
     {"events", RunEvents, R"(events [--watch]
     Show the paths and planes that have gone bad or come back.
 )"},
-    {"probe", RunProbe, R"(probe ADDRESS|hostN [--count 5] [--timeout 200ms]
+    {"probe", RunProbe, R"(probe HOST|hostN [--count 5] [--timeout 200ms]
     Send EV probes on every path to a peer.
 )"},
     {"metrics", RunMetrics, R"(metrics [--output FILE]
@@ -67,15 +67,15 @@ map --history | --forget
 };
 
 std::string HelpText(const Command* only) {
-  std::string text =
-      "Usage: mrc_ctl COMMAND [--device NAME] [--host N] [--json]\n\n";
+  std::string text = "Usage: mrc_ctl COMMAND [-d NAME] [--host N] [--json]\n\n";
   for (const Command& command : kCommands) {
     if (only == nullptr || only == &command) text += command.help;
   }
   return text + R"(
---device NAME  The device. By default the first; for devices, doctor and metrics, all.
---host N       On the local link, one host. By default, all of them.
---json         Print JSON.
+-d, --device NAME  The device, or interfaces such as eth0,eth1. By default the
+                   first; for devices, doctor and metrics, all.
+--host N           On the local link, one host. By default, all of them.
+--json             Print JSON.
 --help, --version
 
 As root, it steers and shows the processes of every user.
@@ -91,29 +91,16 @@ The exit status is 0 for success, 1 for a failure and 2 for a wrong call.
 )";
 }
 
-// The first word that is neither a flag nor the value of one.
-std::optional<std::string> TakeCommand(std::vector<std::string>& words) {
-  for (auto word = words.begin(); word != words.end(); ++word) {
-    if ((*word == "--device" || *word == "--host") && word + 1 != words.end()) {
-      ++word;
-    } else if (!word->starts_with('-')) {
-      std::string name = *word;
-      words.erase(word);
-      return name;
-    }
-  }
-  return std::nullopt;
-}
-
-absl::Status Dispatch(const std::optional<std::string>& name,
-                      Arguments& arguments) {
+absl::Status Dispatch(Arguments& arguments) {
+  const std::optional<std::string> name = arguments.Next();
   const auto* found = std::ranges::find_if(
       kCommands, [&](const Command& command) { return name == command.name; });
   const Command* command = found == std::end(kCommands) ? nullptr : found;
-  if (arguments.WantsHelp() || name == "help")
+  if (arguments.Flag("--help") || name == "help")
     return PrintText(HelpText(command));
   if (arguments.Flag("--version"))
     return PrintText("mrc_ctl " MRC_VERSION "\n");
+  if (!arguments.status().ok()) return arguments.status();
   if (!name) return WrongCall("expected a command");
   if (command == nullptr) return WrongCall("unknown command ", Quote(*name));
   if (absl::Status status = BecomeFolderOwner(); !status.ok()) return status;
@@ -124,10 +111,8 @@ absl::Status Dispatch(const std::optional<std::string>& name,
 }  // namespace mrc::ctl
 
 int main(int argc, char** argv) {
-  std::vector<std::string> words(argv + 1, argv + argc);
-  const std::optional<std::string> name = mrc::ctl::TakeCommand(words);
-  mrc::ctl::Arguments arguments(words);
-  const absl::Status status = mrc::ctl::Dispatch(name, arguments);
+  mrc::ctl::Arguments arguments({argv + 1, argv + argc});
+  const absl::Status status = mrc::ctl::Dispatch(arguments);
   if (status.ok()) return mrc::kSuccess;
   const mrc::ExitStatus exit_status =
       mrc::Complain("mrc_ctl", status,

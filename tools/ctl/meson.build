@@ -1,6 +1,6 @@
 ctl_needs = declare_dependency(
   link_with: [core_lib, perf_lib],
-  dependencies: [console_dep, api_needs, json_dep, dependency('libmnl')],
+  dependencies: [connect_dep, console_dep, api_needs, json_dep, dependency('libmnl')],
 )
 
 # No frame waits for this code, and it compiles in half the time unoptimised.
@@ -14,7 +14,6 @@ ctl_lib = static_library(
   'map/survey.cc',
   'report.cc',
   'selection.cc',
-  'targets.cc',
   'probe_origin.cc',
   cpp_args: '-O0',
   dependencies: ctl_needs,

@@ -11,7 +11,6 @@
 #include "ctl/policies.h"
 #include "ctl/report.h"
 #include "ctl/selection.h"
-#include "ctl/targets.h"
 
 namespace mrc::ctl {
 namespace {
@@ -116,10 +115,9 @@ absl::Status ExposeDevice(const Selection& selection, Exposition& out) {
   const auto add_denials = [&](const control::Policy& policy,
                                const std::string& only) {
     for (const control::Denial& denial : policy.denials) {
-      out.Add(
-          "denials", "Denials of a part of the fabric.",
-          absl::StrCat(device, only, Label("target", NameOf(denial.target))),
-          1);
+      out.Add("denials", "Denials of a part of the fabric.",
+              absl::StrCat(device, only, Label("target", denial.target.Name())),
+              1);
     }
   };
   add_denials(*roots, "");

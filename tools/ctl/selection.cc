@@ -9,6 +9,7 @@
 #include "config/config_file.h"
 #include "config/environment.h"
 #include "config/quote.h"
+#include "connect/host_name.h"
 
 namespace mrc::ctl {
 
@@ -84,6 +85,17 @@ std::vector<control::ProcessStatus> Selection::Processes(
   return processes;
 }
 
+absl::StatusOr<fabric::Part> ParseTarget(const std::string& text,
+                                         const fabric::AddressPlan& plan) {
+  const std::optional<fabric::Part> part = fabric::Part::Parse(text);
+  if (!part)
+    return WrongCall(Quote(text), " is not a target; expected ",
+                     fabric::Part::kExamples);
+  const absl::Status status = part->Check(plan);
+  if (!status.ok()) return WrongCall(text, ": ", status.message());
+  return *part;
+}
+
 absl::StatusOr<IpAddress> ParsePeer(const std::string& text,
                                     const fabric::AddressPlan& plan,
                                     const std::optional<IpAddress>& own) {
@@ -93,7 +105,10 @@ absl::StatusOr<IpAddress> ParsePeer(const std::string& text,
   uint32_t host = 0;
   if (!own || !absl::ConsumePrefix(&rest, "host") ||
       !absl::SimpleAtoi(rest, &host) || host >> plan.host_bits != 0) {
-    return WrongCall(Quote(text), " is not an IP address",
+    if (const auto found = connect::Resolve(text, 0);
+        found.ok() && !IpAddress::Parse(text))
+      return found->front().address();
+    return WrongCall(Quote(text), " is not an IP address or a known name",
                      own ? ", or a host such as host1" : "");
   }
   IpAddress address = *own;

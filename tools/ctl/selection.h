@@ -40,6 +40,10 @@ absl::StatusOr<IpAddress> ParsePeer(const std::string& text,
                                     const fabric::AddressPlan& plan,
                                     const std::optional<IpAddress>& own);
 
+// Refuses one that the fabric does not have.
+absl::StatusOr<fabric::Part> ParseTarget(const std::string& text,
+                                         const fabric::AddressPlan& plan);
+
 }  // namespace mrc::ctl
 
 #endif  // MRC_CTL_SELECTION_H_

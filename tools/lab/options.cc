@@ -5,7 +5,6 @@
 #include <utility>
 #include <vector>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "base/error.h"
 #include "config/quote.h"
@@ -18,18 +17,9 @@ namespace {
 
 constexpr char kCommandList[] = "up, exec, fault, heal, status or down";
 
-// How many words are ours. What follows the host of `exec` is the program's.
-size_t CountOwnWords(std::span<char*> line) {
-  bool is_exec = false;
-  for (size_t i = 0; i < line.size(); ++i) {
-    const absl::string_view word = line[i];
-    if (word == "--hosts") ++i;
-    if (absl::StartsWith(word, "-")) continue;
-    if (is_exec) return i + 1;
-    if (word != "exec") break;
-    is_exec = true;
-  }
-  return line.size();
+// What follows the host of `exec` is the program's.
+bool EndsOwnWords(const std::vector<std::string>& operands) {
+  return operands.size() == 2 && operands[0] == "exec";
 }
 
 std::optional<Command> CommandNamed(const std::string& word) {
@@ -66,14 +56,13 @@ absl::Status TakeArguments(std::span<const std::string> arguments,
 }  // namespace
 
 absl::Status ParseOptions(std::span<char*> words, Options& options) {
-  const std::span own = words.first(CountOwnWords(words));
-  const std::span rest = words.subspan(own.size());
+  CommandLine line(words, "h,help version json hosts=", EndsOwnWords);
+  const std::span rest = words.subspan(line.taken());
   const bool dashes = !rest.empty() && absl::string_view(rest.front()) == "--";
   options.program = rest.subspan(dashes ? 1 : 0);
 
-  CommandLine line({own.begin(), own.end()});
   options.json = line.Flag("--json");
-  if (const bool help = line.WantsHelp(); help || line.Flag("--version")) {
+  if (const bool help = line.Flag("--help"); help || line.Flag("--version")) {
     options.command = help ? Command::kHelp : Command::kVersion;
     return absl::OkStatus();
   }

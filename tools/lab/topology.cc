@@ -6,6 +6,7 @@
 namespace mrc::lab {
 namespace {
 
+using fabric::Part;
 using fabric::Usid;
 
 constexpr int kLinksOfT0 = 1 + kPlan.t1_per_plane;
@@ -17,7 +18,8 @@ int IndexAtT0(const Link& link) {
 
 std::string NameOf(Usid part, const Link& link) {
   if (part.role == Usid::Role::kPort) return HostName(link.t0);
-  return absl::StrCat(part.role == Usid::Role::kT0 ? "t0." : "t1.", part.index);
+  return part.role == Usid::Role::kT0 ? Part{.t0 = part.index}.Name()
+                                      : Part{.t1 = part.index}.Name();
 }
 
 // A switch's ports share a group, so that one command reaches them all.
@@ -34,7 +36,7 @@ End SwitchEnd(const Link& link, Usid own, Usid other, int index) {
 
 }  // namespace
 
-std::string HostName(int host) { return absl::StrCat("host", host); }
+std::string HostName(int host) { return Part{.host = host}.Name(); }
 
 std::string PlaneInterface(PlaneId plane) {
   return absl::StrCat("p", plane.index());
@@ -52,12 +54,11 @@ IpAddress ManagementAddress(int host) {
 }
 
 std::string Link::Name() const {
-  return absl::StrCat("plane", plane.index(), "/",
-                      to_host() ? "" : NameOf(T0Usid(), *this) + "-",
-                      NameOf(FarUsid(), *this));
+  return to_host() ? Part{.plane = plane.index(), .host = t0}.Name()
+                   : Part{plane.index(), t0, t1}.Name();
 }
 
-bool Link::IsPartOf(const fabric::FaultTarget& target) const {
+bool Link::IsPartOf(const fabric::Part& target) const {
   static_assert(kNone == fabric::Route::kNoT1);
   const int host = to_host() ? t0 : kNone;
   return target.IsOn({plane, host, t0, t1, t0, host});

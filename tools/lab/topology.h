@@ -41,7 +41,7 @@ struct Link {
   bool to_host() const { return t1 == kNone; }
   // As a fault's target.
   std::string Name() const;
-  bool IsPartOf(const fabric::FaultTarget& target) const;
+  bool IsPartOf(const fabric::Part& target) const;
 
   End AtT0() const;
   End FarEnd() const;

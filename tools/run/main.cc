@@ -2,7 +2,6 @@
 // program, so exit status, signals and terminal are the program's own.
 
 #include <dlfcn.h>
-#include <getopt.h>
 #include <mrc_ext.h>
 #include <unistd.h>
 
@@ -14,7 +13,9 @@
 #include <optional>
 #include <string>
 
-#include "console/exit_status.h"
+#include "absl/strings/str_join.h"
+#include "console/command_line.h"
+#include "console/output.h"
 #include "run/preloadable.h"
 
 namespace {
@@ -47,60 +48,29 @@ Example:
 )";
 
 ExitStatus Complain(const std::string& message, ExitStatus status) {
-  std::fprintf(stderr, "mrc_run: %s\n%s", message.c_str(),
-               status == kWrongCall ? "Try 'mrc_run --help'.\n" : "");
-  return status;
+  return mrc::Complain("mrc_run", mrc::Error(EINVAL, message), status);
 }
 
-// Turns the options into variables. Returns a status if there is no more to do.
-std::optional<ExitStatus> ReadOptions(int argc, char** argv) {
-  static constexpr option kOptions[] = {
-      {"device", required_argument, nullptr, 'd'},
-      {"fault", required_argument, nullptr, 'f'},
-      {"pcap", required_argument, nullptr, 'p'},
-      {"stats", no_argument, nullptr, 's'},
-      {"json", no_argument, nullptr, 'j'},
-      {"help", no_argument, nullptr, 'h'},
-      {"version", no_argument, nullptr, 'v'},
-      {}};
-  std::string faults;
-  bool json = false;
-  for (int next = optind;; next = optind) {
-    // "+" leaves what follows the program's name to the program.
-    switch (getopt_long(argc, argv, "+:d:h", kOptions, nullptr)) {
-      case -1:
-        if (optind < argc) return std::nullopt;
-        return Complain("name a program to run", kWrongCall);
-      case 'd':
-        setenv("MRC_DEVICE", optarg, 1);
-        break;
-      case 'f':
-        faults += (faults.empty() ? "" : ",") + std::string(optarg);
-        setenv("MRC_FAULTS", faults.c_str(), 1);
-        break;
-      case 'p':
-        setenv("MRC_PCAP", optarg, 1);
-        break;
-      case 's':
-        setenv("MRC_STATS", json ? "json" : "1", 1);
-        break;
-      case 'j':
-        json = true;
-        setenv("MRC_STATS", "json", 1);
-        break;
-      case 'h':
-        std::fputs(kHelp, stdout);
-        return kSuccess;
-      case 'v':
-        std::puts("mrc_run " MRC_VERSION);
-        return kSuccess;
-      case ':':
-        return Complain(argv[next] + std::string(" needs a value"), kWrongCall);
-      default:
-        return Complain("unknown option " + std::string(argv[next]),
-                        kWrongCall);
-    }
+// The program inherits the options as variables. Returns a status if there is
+// no more to do.
+std::optional<ExitStatus> ExportOptions(mrc::CommandLine& line) {
+  if (const bool help = line.Flag("--help"); help || line.Flag("--version")) {
+    std::fputs(help ? kHelp : "mrc_run " MRC_VERSION "\n", stdout);
+    return kSuccess;
   }
+  if (!line.status().ok())
+    return mrc::Complain("mrc_run", line.status(), kWrongCall);
+  if (!line.Next()) return Complain("name a program to run", kWrongCall);
+  for (const std::string& name : line.Texts("--device"))
+    setenv("MRC_DEVICE", name.c_str(), 1);
+  for (const std::string& path : line.Texts("--pcap"))
+    setenv("MRC_PCAP", path.c_str(), 1);
+  if (const auto faults = line.Texts("--fault"); !faults.empty()) {
+    setenv("MRC_FAULTS", absl::StrJoin(faults, ",").c_str(), 1);
+  }
+  if (line.Flag("--stats")) setenv("MRC_STATS", "1", 1);
+  if (line.Flag("--json")) setenv("MRC_STATS", "json", 1);
+  return std::nullopt;
 }
 
 // The absolute path of the library that this program takes `symbol` from. Empty
@@ -139,7 +109,12 @@ std::optional<ExitStatus> Preload() {
 }  // namespace
 
 int main(int argc, char** argv) {
-  if (const auto status = ReadOptions(argc, argv)) return *status;
+  mrc::CommandLine line({argv + 1, argv + argc},
+                        "h,help version json d,device= fault= pcap= stats",
+                        [](const std::vector<std::string>& operands) {
+                          return !operands.empty();
+                        });
+  if (const auto status = ExportOptions(line)) return *status;
   if (const auto status = Preload()) return *status;
   // The program would only say that it found no device.
   ibv_device** devices = ibv_get_device_list(nullptr);
@@ -151,7 +126,7 @@ int main(int argc, char** argv) {
   // Nor does it know mrc_ext_last_error.
   setenv("MRC_LOG", "error", 0);
 
-  char** command = argv + optind;
+  char** command = argv + line.taken();
   if (const auto cause = mrc::WhyNotPreloadable(command[0])) {
     return Complain(*cause, kCannotRun);
   }

@@ -2,7 +2,7 @@ mrc_run = executable(
   'mrc_run',
   'main.cc',
   'preloadable.cc',
-  dependencies: [mrc_dep, dl_dep],
+  dependencies: [console_dep, mrc_dep, dl_dep],
   include_directories: include_directories('..'),
   install: true,
   install_rpath: get_option('prefix') / get_option('libdir'),

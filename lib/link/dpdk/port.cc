@@ -6,6 +6,7 @@
 #include <rte_flow.h>
 
 #include <algorithm>
+#include <cassert>
 #include <utility>
 
 #include "base/error.h"

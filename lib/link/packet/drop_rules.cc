@@ -1,10 +1,16 @@
 #include "link/packet/drop_rules.h"
 
-#include <arpa/inet.h>
+#include <libnftnl/chain.h>
+#include <libnftnl/expr.h>
+#include <libnftnl/rule.h>
+#include <libnftnl/table.h>
 #include <linux/netfilter.h>
 #include <linux/netfilter/nf_tables.h>
-#include <linux/netfilter/nfnetlink.h>
 
+#include <initializer_list>
+#include <memory>
+#include <new>
+#include <utility>
 #include <vector>
 
 #include "base/error.h"
@@ -17,50 +23,31 @@ constexpr char kChain[] = "prerouting";
 // Before defragmentation and connection tracking.
 constexpr int32_t kPriority = -450;
 
-// One transaction, built a message at a time.
+template <typename T>
+auto Own(T* object, void (*release)(const T*)) {
+  if (object == nullptr) throw std::bad_alloc();
+  return std::unique_ptr<T, void (*)(const T*)>(object, release);
+}
+
+// One transaction.
 class Batch {
  public:
-  // The attributes that are added while it lives go inside it.
-  class Nest {
-   public:
-    Nest(const Batch& batch, uint16_t type)
-        : message_(batch.last_), start_(mnl_attr_nest_start(message_, type)) {}
-    ~Nest() { mnl_attr_nest_end(message_, start_); }
-
-   private:
-    nlmsghdr* message_;
-    nlattr* start_;
-  };
-
   explicit Batch(size_t patterns) : buffer_((patterns + 1) * kMostForARule) {
-    Begin(NFNL_MSG_BATCH_BEGIN, 0, AF_UNSPEC);
+    last_ = nftnl_batch_begin(buffer_.data(), 0);
   }
 
-  void Create(int what, uint8_t family) {
-    Begin(NFNL_SUBSYS_NFTABLES << 8 | what, NLM_F_CREATE | NLM_F_APPEND,
-          family);
-  }
-  void Number(uint16_t type, uint32_t value) {
-    mnl_attr_put_u32(last_, type, htonl(value));
-  }
-  void Text(uint16_t type, const char* text) {
-    mnl_attr_put_strz(last_, type, text);
-  }
-  void Data(uint16_t type, uint32_t value, uint32_t size) {
-    const Nest data(*this, type);
-    uint8_t bytes[4];
-    wire::Store32(bytes, value);
-    mnl_attr_put(last_, NFTA_DATA_VALUE, size, bytes + 4 - size);
+  nlmsghdr* Create(uint16_t what, uint16_t family) {
+    return last_ = nftnl_nlmsg_build_hdr(End(), what, family,
+                                         NLM_F_CREATE | NLM_F_APPEND, 0);
   }
 
   // The kernel answers with the first error, or else acknowledges the last
   // rule.
   bool Commit(mnl_socket* socket) {
     last_->nlmsg_flags |= NLM_F_ACK;
-    Begin(NFNL_MSG_BATCH_END, 0, AF_UNSPEC);
-    if (mnl_socket_sendto(socket, buffer_.data(), End() - buffer_.data()) < 0) {
+    last_ = nftnl_batch_end(End(), 0);
+    if (mnl_socket_sendto(socket, buffer_.data(), End() - buffer_.data()) < 0)
       return false;
-    }
     const ssize_t size = recv(mnl_socket_get_fd(socket), buffer_.data(),
                               buffer_.size(), MSG_DONTWAIT);
     return size >= 0 &&
@@ -70,82 +57,74 @@ class Batch {
  private:
   static constexpr size_t kMostForARule = 2048;
 
-  char* End() {
-    return last_ == nullptr
-               ? buffer_.data()
-               : static_cast<char*>(mnl_nlmsg_get_payload_tail(last_));
-  }
-  void Begin(uint16_t type, uint16_t flags, uint8_t family) {
-    last_ = mnl_nlmsg_put_header(End());
-    last_->nlmsg_type = type;
-    last_->nlmsg_flags = NLM_F_REQUEST | flags;
-    *static_cast<nfgenmsg*>(
-        mnl_nlmsg_put_extra_header(last_, sizeof(nfgenmsg))) = {
-        family, NFNETLINK_V0, htons(NFNL_SUBSYS_NFTABLES)};
-  }
+  char* End() { return static_cast<char*>(mnl_nlmsg_get_payload_tail(last_)); }
 
   std::vector<char> buffer_;
-  nlmsghdr* last_ = nullptr;
+  nlmsghdr* last_;
 };
 
-void AddExpression(Batch& batch, const char* name,
-                   absl::FunctionRef<void()> add_attributes) {
-  const Batch::Nest element(batch, NFTA_LIST_ELEM);
-  batch.Text(NFTA_EXPR_NAME, name);
-  const Batch::Nest data(batch, NFTA_EXPR_DATA);
-  add_attributes();
-}
+using Attributes = std::initializer_list<std::pair<uint16_t, uint32_t>>;
 
-void AddTest(Batch& batch, const FramePattern::Field& field) {
-  AddExpression(batch, "payload", [&] {
-    batch.Number(NFTA_PAYLOAD_DREG, NFT_REG_1);
-    batch.Number(NFTA_PAYLOAD_BASE, NFT_PAYLOAD_NETWORK_HEADER);
-    batch.Number(NFTA_PAYLOAD_OFFSET, field.offset);
-    batch.Number(NFTA_PAYLOAD_LEN, field.size);
-  });
-  if (field.mask != 0) {
-    AddExpression(batch, "bitwise", [&] {
-      batch.Number(NFTA_BITWISE_SREG, NFT_REG_1);
-      batch.Number(NFTA_BITWISE_DREG, NFT_REG_1);
-      batch.Number(NFTA_BITWISE_LEN, field.size);
-      batch.Data(NFTA_BITWISE_MASK, field.mask, field.size);
-      batch.Data(NFTA_BITWISE_XOR, 0, field.size);
-    });
+// Each of `data` is a big-endian number of `size` bytes.
+void AddExpression(nftnl_rule* rule, const char* name, Attributes numbers,
+                   Attributes data = {}, uint32_t size = 0) {
+  auto expression = Own(nftnl_expr_alloc(name), nftnl_expr_free);
+  for (const auto& [type, value] : numbers)
+    nftnl_expr_set_u32(expression.get(), type, value);
+  for (const auto& [type, value] : data) {
+    uint8_t bytes[4];
+    wire::Store32(bytes, value);
+    nftnl_expr_set(expression.get(), type, bytes + 4 - size, size);
   }
-  AddExpression(batch, "cmp", [&] {
-    batch.Number(NFTA_CMP_SREG, NFT_REG_1);
-    batch.Number(NFTA_CMP_OP, NFT_CMP_EQ);
-    batch.Data(NFTA_CMP_DATA, field.value, field.size);
-  });
+  nftnl_rule_add_expr(rule, expression.release());
 }
 
 void AddRule(Batch& batch, uint8_t family, const char* table,
              const FramePattern& pattern) {
-  batch.Create(NFT_MSG_NEWRULE, family);
-  batch.Text(NFTA_RULE_TABLE, table);
-  batch.Text(NFTA_RULE_CHAIN, kChain);
-  const Batch::Nest expressions(batch, NFTA_RULE_EXPRESSIONS);
-  for (const FramePattern::Field& field : pattern.fields) AddTest(batch, field);
-  AddExpression(batch, "immediate", [&] {
-    batch.Number(NFTA_IMMEDIATE_DREG, NFT_REG_VERDICT);
-    const Batch::Nest data(batch, NFTA_IMMEDIATE_DATA);
-    const Batch::Nest verdict(batch, NFTA_DATA_VERDICT);
-    batch.Number(NFTA_VERDICT_CODE, NF_DROP);
-  });
+  const auto rule = Own(nftnl_rule_alloc(), nftnl_rule_free);
+  nftnl_rule_set_str(rule.get(), NFTNL_RULE_TABLE, table);
+  nftnl_rule_set_str(rule.get(), NFTNL_RULE_CHAIN, kChain);
+  for (const auto& [offset, size, value, mask] : pattern.fields) {
+    AddExpression(rule.get(), "payload",
+                  {{NFTNL_EXPR_PAYLOAD_DREG, NFT_REG_1},
+                   {NFTNL_EXPR_PAYLOAD_BASE, NFT_PAYLOAD_NETWORK_HEADER},
+                   {NFTNL_EXPR_PAYLOAD_OFFSET, offset},
+                   {NFTNL_EXPR_PAYLOAD_LEN, size}});
+    if (mask != 0) {
+      AddExpression(
+          rule.get(), "bitwise",
+          {{NFTNL_EXPR_BITWISE_SREG, NFT_REG_1},
+           {NFTNL_EXPR_BITWISE_DREG, NFT_REG_1},
+           {NFTNL_EXPR_BITWISE_LEN, size}},
+          {{NFTNL_EXPR_BITWISE_MASK, mask}, {NFTNL_EXPR_BITWISE_XOR, 0}}, size);
+    }
+    AddExpression(
+        rule.get(), "cmp",
+        {{NFTNL_EXPR_CMP_SREG, NFT_REG_1}, {NFTNL_EXPR_CMP_OP, NFT_CMP_EQ}},
+        {{NFTNL_EXPR_CMP_DATA, value}}, size);
+  }
+  AddExpression(rule.get(), "immediate",
+                {{NFTNL_EXPR_IMM_DREG, NFT_REG_VERDICT},
+                 {NFTNL_EXPR_IMM_VERDICT, NF_DROP}});
+  nftnl_rule_nlmsg_build_payload(batch.Create(NFT_MSG_NEWRULE, family),
+                                 rule.get());
 }
 
-void AddTable(Batch& batch, uint8_t family, const char* table) {
-  batch.Create(NFT_MSG_NEWTABLE, family);
-  batch.Text(NFTA_TABLE_NAME, table);
-  batch.Number(NFTA_TABLE_FLAGS, NFT_TABLE_F_OWNER);
+void AddTable(Batch& batch, uint8_t family, const char* name) {
+  const auto table = Own(nftnl_table_alloc(), nftnl_table_free);
+  nftnl_table_set_str(table.get(), NFTNL_TABLE_NAME, name);
+  nftnl_table_set_u32(table.get(), NFTNL_TABLE_FLAGS, NFT_TABLE_F_OWNER);
+  nftnl_table_nlmsg_build_payload(batch.Create(NFT_MSG_NEWTABLE, family),
+                                  table.get());
 
-  batch.Create(NFT_MSG_NEWCHAIN, family);
-  batch.Text(NFTA_CHAIN_TABLE, table);
-  batch.Text(NFTA_CHAIN_NAME, kChain);
-  batch.Text(NFTA_CHAIN_TYPE, "filter");
-  const Batch::Nest hook(batch, NFTA_CHAIN_HOOK);
-  batch.Number(NFTA_HOOK_HOOKNUM, NF_INET_PRE_ROUTING);
-  batch.Number(NFTA_HOOK_PRIORITY, kPriority);
+  const auto chain = Own(nftnl_chain_alloc(), nftnl_chain_free);
+  nftnl_chain_set_str(chain.get(), NFTNL_CHAIN_TABLE, name);
+  nftnl_chain_set_str(chain.get(), NFTNL_CHAIN_NAME, kChain);
+  nftnl_chain_set_str(chain.get(), NFTNL_CHAIN_TYPE, "filter");
+  nftnl_chain_set_u32(chain.get(), NFTNL_CHAIN_HOOKNUM, NF_INET_PRE_ROUTING);
+  nftnl_chain_set_s32(chain.get(), NFTNL_CHAIN_PRIO, kPriority);
+  nftnl_chain_nlmsg_build_payload(batch.Create(NFT_MSG_NEWCHAIN, family),
+                                  chain.get());
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <cerrno>
 #include <utility>
 
+#include "base/error.h"
 #include "link/packet/drop_rules.h"
 #include "os/socket.h"
 #include "wire/bytes.h"
@@ -12,7 +13,12 @@ namespace mrc::packet {
 StackShield::StackShield(const IpAddress& address,
                          const TransportSettings& settings,
                          const Logger& logger) {
+#if MRC_HAS_NFTNL
   auto rules = AddDropRules(PatternsFor(address, settings));
+#else
+  absl::StatusOr<kernel::NetlinkSocket> rules =
+      Error(ENOSYS, "libmrc was built without libnftnl");
+#endif
   if (rules.ok()) {
     rules_ = *std::move(rules);
     return;

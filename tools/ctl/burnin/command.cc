@@ -152,7 +152,10 @@ absl::Status RunBurnin(Arguments& arguments) {
   perf::Group group(burnin::HelloOf(
       *settings, self && self->is_child() ? 1 : settings->OwnRank()));
   const absl::Status meeting = burnin::Meet(*settings, self, group);
-  burnin::Participant participant(*selection, *library, group);
+  perf::DeviceChoice choice;
+  choice.name = selection->device().name;
+  if (self) choice.options = self->DeviceOptions();
+  burnin::Participant participant(*selection, *library, choice, group);
   return group.is_hub()
              ? burnin::Lead(arguments, meeting, group, participant, record)
              : burnin::Follow(arguments, *settings, meeting, group,

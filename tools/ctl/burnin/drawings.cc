@@ -132,8 +132,8 @@ html::HeatMap SwitchLinks(const Survey& survey) {
   for (const auto& [loop, counts] : survey) {
     if (loop.t1 == Loop::kNoT1) continue;
     grid.Add({loop.plane * (fabric::Usid::kMaxIndex + 1) + loop.t0,
-              absl::StrCat("plane", loop.plane, "/t0.", loop.t0)},
-             {loop.t1, absl::StrCat("t1.", loop.t1)}, counts);
+              fabric::Part{loop.plane, loop.t0}.Name()},
+             {loop.t1, fabric::Part{.t1 = loop.t1}.Name()}, counts);
   }
   return grid.Draw("Probes lost or corrupt, from each T0 to each T1");
 }
@@ -142,8 +142,8 @@ html::HeatMap NicLinks(const Survey& survey) {
   LinkGrid grid;
   for (const auto& [loop, counts] : survey) {
     if (loop.t1 != Loop::kNoT1) continue;
-    grid.Add({loop.host, absl::StrCat("host", loop.host)},
-             {loop.plane, absl::StrCat("plane", loop.plane)}, counts);
+    grid.Add({loop.host, fabric::Part{.host = loop.host}.Name()},
+             {loop.plane, fabric::Part{loop.plane}.Name()}, counts);
   }
   return grid.Draw("Probes lost or corrupt, from each host to its T0s");
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "fabric/part.h"
 
 namespace mrc::ctl::burnin {
 namespace {
@@ -39,9 +40,7 @@ std::optional<double> Figures::LatencyUs() const {
   return sum_of_medians_us / static_cast<double>(latency_steps);
 }
 
-std::string Lane::Name() const {
-  return plane ? absl::StrCat("plane", *plane) : "all";
-}
+std::string Lane::Name() const { return fabric::Part{plane}.Name(); }
 
 Figures Lane::Total() const {
   Figures total;

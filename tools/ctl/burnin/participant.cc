@@ -54,9 +54,7 @@ absl::StatusOr<Host> ReadIntroduction(const std::string& text) {
 
 absl::StatusOr<Host> Participant::OpenDevice() {
   const DeviceConfig& config = selection_.device();
-  perf::DeviceChoice choice;
-  choice.name = config.name;
-  auto device = perf::Device::Open(library_, choice, "");
+  auto device = perf::Device::Open(library_, choice_, "");
   if (!device.ok()) return device.status();
   device_ = *std::move(device);
   const auto address = std::bit_cast<IpAddress>(device_->gid());

@@ -23,8 +23,11 @@ namespace mrc::ctl::burnin {
 class Participant {
  public:
   Participant(const Selection& selection, const perf::Library& library,
-              perf::Group& group)
-      : selection_(selection), library_(library), group_(group) {}
+              perf::DeviceChoice choice, perf::Group& group)
+      : selection_(selection),
+        library_(library),
+        choice_(std::move(choice)),
+        group_(group) {}
 
   // At rank 0. Open comes first.
   absl::StatusOr<std::vector<Host>> Open();
@@ -44,6 +47,7 @@ class Participant {
 
   const Selection& selection_;
   const perf::Library& library_;
+  const perf::DeviceChoice choice_;
   perf::Group& group_;
   // Open for the whole run, since on the local link it is the host.
   std::unique_ptr<perf::Device> device_;

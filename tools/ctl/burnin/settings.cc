@@ -11,6 +11,7 @@
 #include "cli/values.h"
 #include "clock.h"
 #include "config/quote.h"
+#include "connect/host_name.h"
 #include "ctl/report.h"
 #include "fabric/quantity.h"
 
@@ -136,14 +137,16 @@ absl::StatusOr<Settings> Settings::Read(Arguments& arguments) {
   }
   if (settings.Ranks() % 2 != 0) settings.pattern = perf::Pattern::kRing;
   absl::Status status = ReadTest(arguments, settings);
-  settings.port = static_cast<uint16_t>(
-      arguments.Number("--port", 0, UINT16_MAX).value_or(settings.port));
+  const std::optional<int64_t> port = arguments.Number("--port", 0, UINT16_MAX);
+  settings.port = static_cast<uint16_t>(port.value_or(settings.port));
   settings.peer_timeout = arguments.Time("--peer-timeout", 1s, 86400s)
                               .value_or(settings.peer_timeout);
 
   const std::vector<std::string> words = arguments.Rest();
   status.Update(arguments.Finish());
-  if (!words.empty()) settings.host = words[0];
+  if (!words.empty())
+    status.Update(AsWrongCall(connect::SplitHost(
+        words[0], port.has_value(), settings.host, settings.port)));
   if (words.size() > (settings.self ? 0U : 1U)) {
     status.Update(WrongCall("unexpected ", Quote(words.back()),
                             "; give one host, or --self"));

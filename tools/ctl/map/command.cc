@@ -12,7 +12,6 @@
 #include "ctl/map/history.h"
 #include "ctl/map/map_json.h"
 #include "ctl/map/mapper.h"
-#include "ctl/targets.h"
 
 namespace mrc::ctl {
 namespace {

@@ -7,7 +7,6 @@
 #include "absl/functional/function_ref.h"
 #include "absl/strings/str_format.h"
 #include "ctl/map/blame.h"
-#include "ctl/targets.h"
 
 namespace mrc::ctl {
 namespace {
@@ -90,8 +89,8 @@ class Diagnosis {
     std::map<std::pair<int, std::string>, std::vector<size_t>> parts;
     for (size_t i = 0; i < readings_.size(); ++i) {
       const Loop& loop = readings_[i].loop;
-      const auto add = [&](int rank, const fabric::FaultTarget& part) {
-        parts[{rank, NameOf(part)}].push_back(i);
+      const auto add = [&](int rank, const fabric::Part& part) {
+        parts[{rank, part.Name()}].push_back(i);
       };
       if (loop.t1 != Loop::kNoT1) {
         add(0, loop.Link());

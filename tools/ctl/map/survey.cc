@@ -2,16 +2,14 @@
 
 #include <algorithm>
 
-#include "ctl/targets.h"
-
 namespace mrc::ctl {
 
-fabric::FaultTarget Loop::Link() const {
+fabric::Part Loop::Link() const {
   if (t1 == kNoT1) return {.plane = plane, .host = host};
   return {.plane = plane, .t0 = t0, .t1 = t1};
 }
 
-std::string Loop::LinkName() const { return NameOf(Link()); }
+std::string Loop::LinkName() const { return Link().Name(); }
 
 LoopCounts& LoopCounts::operator+=(const LoopCounts& later) {
   // It came back while nobody was looking.

@@ -19,7 +19,7 @@ struct Loop {
   friend auto operator<=>(const Loop&, const Loop&) = default;
 
   // The link that is furthest from the host.
-  fabric::FaultTarget Link() const;
+  fabric::Part Link() const;
   std::string LinkName() const;
 
   int host = 0;

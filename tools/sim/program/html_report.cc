@@ -94,28 +94,28 @@ LineChart CompletionChart(const Result& result) {
   return chart;
 }
 
-std::vector<std::string> Numbered(const std::string& prefix, int count) {
-  std::vector<std::string> names(count);
-  for (int i = 0; i < count; ++i) names[i] = absl::StrCat(prefix, i);
-  return names;
+// The names of `part`, with each value of `field` below `count`.
+void AddNames(std::vector<std::string>& names, fabric::Part part,
+              std::optional<int> fabric::Part::*field, int count) {
+  for (int i = 0; i < count; ++i) {
+    part.*field = i;
+    names.push_back(part.Name());
+  }
 }
 
 html::HeatMap LoadMap(const Result& result, Hop hop) {
   constexpr const char* kTitles[kHops] = {"hosts to T0s", "T0s to T1s",
                                           "T1s to T0s", "T0s to hosts"};
   const Topology topology(result.setup.config);
-  const std::vector<std::string> planes = Numbered("plane", topology.planes());
   html::HeatMap map{
       absl::StrCat("Load on the links from ", kTitles[static_cast<int>(hop)])};
   if (LinkId{hop, {}, 0}.joins_switches()) {
-    for (const std::string& plane : planes) {
-      for (const std::string& t0 : Numbered(plane + "/t0.", topology.t0s()))
-        map.rows.push_back(t0);
-    }
-    map.columns = Numbered("t1.", topology.t1s());
+    for (int plane = 0; plane < topology.planes(); ++plane)
+      AddNames(map.rows, {plane}, &fabric::Part::t0, topology.t0s());
+    AddNames(map.columns, {}, &fabric::Part::t1, topology.t1s());
   } else {
-    map.rows = planes;
-    map.columns = Numbered("host", topology.hosts());
+    AddNames(map.rows, {}, &fabric::Part::plane, topology.planes());
+    AddNames(map.columns, {}, &fabric::Part::host, topology.hosts());
   }
   for (const float load : result.loads[static_cast<int>(hop)])
     map.values.push_back(100 * load);

@@ -63,9 +63,10 @@ Example:
 
 absl::Status ParseOptions(std::span<char*> words, Options& options) {
   using Action = Options::Action;
-  CommandLine line({words.begin(), words.end()});
+  CommandLine line(
+      words, "h,help version json list case= seed= fault= json-file= html=");
   options.json = line.Flag("--json");
-  if (const bool help = line.WantsHelp(); help || line.Flag("--version")) {
+  if (const bool help = line.Flag("--help"); help || line.Flag("--version")) {
     options.action = help ? Action::kHelp : Action::kVersion;
     return absl::OkStatus();
   }
