@@ -25,13 +25,17 @@ bool PayloadSource::Prepare() {
                             true);
 }
 
-// A link that cannot read a payload only spoils its packet. This copy, for the
-// resend, is where the requester learns of it.
-[[gnu::noinline]] std::optional<SendQueue::Payload> PayloadSource::CopyOf(
-    const SendQueue::Payload& payload, uint32_t size) const {
+[[gnu::noinline]] std::optional<SendQueue::Payload> PayloadSource::ReadAny(
+    uint32_t number, uint32_t offset, uint32_t size, bool retransmit) const {
   TransportContext& context = flight_.connection.context;
+  const auto payload = read_ahead_ == nullptr
+                           ? flight_.queue.Read(number, offset, size, context)
+                           : read_ahead_->Read({number, offset}, size);
+  if (!retransmit || !payload || !payload->in_region) return payload;
+  // A link that cannot read a payload only spoils its packet. This copy, for
+  // the resend, is where the requester learns of it.
   uint8_t* const copy = context.frames.ScratchForNext();
-  if (!context.guard.Copy(copy, payload.data, size)) return std::nullopt;
+  if (!context.guard.Copy(copy, payload->data, size)) return std::nullopt;
   return SendQueue::Payload{copy, false};
 }
 

@@ -25,18 +25,15 @@ class PayloadSource {
   // Nothing if the bytes cannot be read. A resend goes from a copy.
   std::optional<SendQueue::Payload> Read(uint32_t number, uint32_t offset,
                                          uint32_t size, bool retransmit) const {
-    auto payload = read_ahead_ == nullptr
-                       ? flight_.queue.Read(number, offset, size,
-                                            flight_.connection.context)
-                       : read_ahead_->Read({number, offset}, size);
-    if (retransmit && payload && payload->in_region)
-      payload = CopyOf(*payload, size);
-    return payload;
+    if (read_ahead_ != nullptr || retransmit)
+      return ReadAny(number, offset, size, retransmit);
+    return flight_.queue.Read(number, offset, size, flight_.connection.context);
   }
 
  private:
-  std::optional<SendQueue::Payload> CopyOf(const SendQueue::Payload& payload,
-                                           uint32_t size) const;
+  std::optional<SendQueue::Payload> ReadAny(uint32_t number, uint32_t offset,
+                                            uint32_t size,
+                                            bool retransmit) const;
 
   Flight& flight_;
   std::unique_ptr<ReadAhead> read_ahead_;  // Null unless there is a GPU.

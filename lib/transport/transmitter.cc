@@ -19,6 +19,19 @@ wire::WriteHeaders HeadersOf(const SendQueue::Request& request, uint32_t number,
           .immediate = request.immediate};
 }
 
+// Of the first transmission of a packet of the next request.
+void Record(Flight& flight, Instant now, PathId path, uint32_t size) {
+  // Field by field: a whole record would be built on the stack, and read back.
+  PacketRecord& record = flight.window.Append();
+  record.sent = now;
+  record.path = path;
+  record.request = flight.next_request;
+  record.nominal_size = static_cast<uint16_t>(size);
+  record.transmissions = 1;
+  record.timeouts = 0;
+  record.refused = false;
+}
+
 }  // namespace
 
 bool Transmitter::HasPacket() {
@@ -38,7 +51,7 @@ int Transmitter::Send(int limit, bool yields) {
       if (sent != 0) context.frames.last().RequestAck();
       break;
     }
-    if (!ChoosePath(burst)) break;
+    if (!ChoosePath(burst, context, peer)) break;
     if (flight_.chase_ack) {
       sent += ChaseAck(burst.path) ? 1 : 0;
     } else if (flight_.MayResend()) {
@@ -52,11 +65,10 @@ int Transmitter::Send(int limit, bool yields) {
 }
 
 // For one more packet. False if no port can take it.
-bool Transmitter::ChoosePath(Burst& burst) {
-  const TransportContext& context = connection_.context;
+bool Transmitter::ChoosePath(Burst& burst, const TransportContext& context,
+                             Peer& peer) const {
   if (burst.left == 0 ||
       !context.ports_with_room().contains(burst.path.plane)) {
-    Peer& peer = connection_.peer;
     const PlaneSet planes =
         peer.DataPlanes(context.ports_with_room(), context.now);
     if (planes.empty()) return false;
@@ -82,19 +94,6 @@ bool Transmitter::StartRequest() {
   return true;
 }
 
-// Of the first transmission of a packet of the next request.
-void Transmitter::Record(PathId path, uint32_t size) {
-  // Field by field: a whole record would be built on the stack, and read back.
-  PacketRecord& record = flight_.window.Append();
-  record.sent = connection_.context.now;
-  record.path = path;
-  record.request = flight_.next_request;
-  record.nominal_size = static_cast<uint16_t>(size);
-  record.transmissions = 1;
-  record.timeouts = 0;
-  record.refused = false;
-}
-
 // Sends packets from the middle of the next request, each of nominal `size`,
 // and returns how many. They differ only in their path, PSN and place, so the
 // rest of what Emit does is done once. Sends none if the payload must be
@@ -102,13 +101,14 @@ void Transmitter::Record(PathId path, uint32_t size) {
 [[gnu::noinline, gnu::flatten]] int Transmitter::SendMiddle(Burst& chosen,
                                                             int most,
                                                             uint32_t size) {
+  Flight& flight = flight_;
   TransportContext& context = connection_.context;
   Peer& peer = connection_.peer;
-  SendQueue::Request& request = flight_.queue[flight_.next_request];
+  SendQueue::Request& request = flight.queue[flight.next_request];
   const uint32_t mtu = connection_.config.mtu;
   if (request.sge_count != 1) return 0;
-  const auto payload = flight_.queue.Read(
-      flight_.next_request, flight_.next_offset, most * mtu, context);
+  const auto payload = flight.queue.Read(
+      flight.next_request, flight.next_offset, most * mtu, context);
   if (!payload) return 0;
 
   const auto traffic_class =
@@ -116,14 +116,14 @@ void Transmitter::Record(PathId path, uint32_t size) {
   wire::Bth bth{.opcode = wire::Opcode::kWriteMiddle,
                 .pkey = connection_.peer_pkey,
                 .dest_qpn = connection_.config.peer_qpn,
-                .psn = flight_.config.first_psn + flight_.window.end()};
-  wire::WriteHeaders headers = HeadersOf(request, flight_.next_request,
-                                         flight_.next_offset, context.settings);
+                .psn = flight.config.first_psn + flight.window.end()};
+  wire::WriteHeaders headers = HeadersOf(request, flight.next_request,
+                                         flight.next_offset, context.settings);
   const uint8_t* data = payload->data;
   Burst burst = chosen;
   int sent = 0;
-  for (; sent < most && ChoosePath(burst); ++sent) {
-    Record(burst.path, size);
+  for (; sent < most && ChoosePath(burst, context, peer); ++sent) {
+    Record(flight, context.now, burst.path, size);
     context.TakeRoom(burst.path.plane);
     peer.health.OnSent(burst.path, mtu);
     wire::TxFrame& frame = peer.framer.Begin(
@@ -140,7 +140,7 @@ void Transmitter::Record(PathId path, uint32_t size) {
     data += mtu;
   }
   chosen = burst;
-  flight_.next_offset += sent * mtu;
+  flight.next_offset += sent * mtu;
   connection_.counters[QpCounter::kPacketsSent] += sent;
   connection_.counters[QpCounter::kBytesSent] += uint64_t{mtu} * sent;
   return sent;
@@ -150,34 +150,35 @@ void Transmitter::Record(PathId path, uint32_t size) {
 // returns how many.
 [[gnu::flatten]] int Transmitter::SendNew(Burst& chosen, int limit,
                                           bool yields) {
+  Flight& flight = flight_;
+  Peer& peer = connection_.peer;
   TransportContext& context = connection_.context;
-  const CongestionControl& congestion = *connection_.peer.congestion;
+  const CongestionControl& congestion = *peer.congestion;
   const int64_t open = congestion.window() - congestion.in_flight();
-  const bool was_idle = !flight_.AwaitsReply();
+  const bool was_idle = !flight.AwaitsReply();
   const int most = payloads_.needs_preparing() ? 1 : limit;
   Burst burst = chosen;
   int64_t bytes = 0;
   int sent = 0;
-  while (flight_.next_offset != 0 || StartRequest()) {
-    const uint32_t number = flight_.next_request;
-    const PacketIndex index = flight_.window.end();
+  while (flight.next_offset != 0 || StartRequest()) {
+    const uint32_t number = flight.next_request;
+    const PacketIndex index = flight.window.end();
     const uint32_t size = Emit(number, index, burst.path, false);
     if (size == 0) break;
-    Record(burst.path, size);
+    Record(flight, context.now, burst.path, size);
     bytes += size;
     ++sent;
 
-    const SendQueue::Request& request = flight_.queue[number];
-    if (flight_.next_offset == 0 && request.with_immediate)
-      ++flight_.immediates_in_flight;
+    const SendQueue::Request& request = flight.queue[number];
+    if (flight.next_offset == 0 && request.with_immediate)
+      ++flight.immediates_in_flight;
     const bool last = index + 1 == request.end_packet;
-    flight_.next_offset =
-        last ? 0 : flight_.next_offset + connection_.config.mtu;
-    if (last) ++flight_.next_request;
+    flight.next_offset = last ? 0 : flight.next_offset + connection_.config.mtu;
+    if (last) ++flight.next_request;
 
     // AR goes on the packet before any pause (7.5.2), and where a completion or
     // a free WriteIMM slot is awaited.
-    const bool pauses = bytes >= open || !flight_.MaySendNew();
+    const bool pauses = bytes >= open || !flight.MaySendNew();
     if (pauses || (yields && sent == limit) ||
         (last && (request.signaled || request.with_immediate))) {
       context.frames.last().RequestAck();
@@ -187,20 +188,20 @@ void Transmitter::Record(PathId path, uint32_t size) {
       // Each bound leaves out the packet that would ask for an ACK.
       const auto middle =
           static_cast<int>(std::min<int64_t>(
-              {most - sent, request.end_packet - flight_.window.end(),
-               flight_.window.first() + flight_.window_limit -
-                   flight_.window.end(),
+              {most - sent, request.end_packet - flight.window.end(),
+               flight.window.first() + flight.window_limit -
+                   flight.window.end(),
                (open - bytes) / size})) -
           1;
       const int more = middle > 0 ? SendMiddle(burst, middle, size) : 0;
       sent += more;
       bytes += int64_t{more} * size;
     }
-    if (!ChoosePath(burst)) break;
+    if (!ChoosePath(burst, context, peer)) break;
   }
   chosen = burst;
   if (was_idle && sent != 0) progress_.RestartRetryTimer();
-  flight_.bytes.OnFirstSent(bytes);
+  flight.bytes.OnFirstSent(bytes);
   return sent;
 }
 
@@ -209,7 +210,8 @@ bool Transmitter::Resend(PathId path) {
   PacketRecord& record = flight_.window[index];
   if (path == record.path) {
     // 7.4.4: not on the EV that has just failed, if there is another.
-    if (Burst other; ChoosePath(other)) path = other.path;
+    if (Burst other; ChoosePath(other, connection_.context, connection_.peer))
+      path = other.path;
   }
   if (Emit(record.request, index, path, true) == 0) return false;
   record.sent = connection_.context.now;

@@ -40,11 +40,12 @@ class Transmitter {
   };
 
   bool HasPacket();
-  bool ChoosePath(Burst& burst);
+  // A loop keeps the last two in registers, which members could not stay in.
+  bool ChoosePath(Burst& burst, const TransportContext& context,
+                  Peer& peer) const;
   int SendNew(Burst& chosen, int limit, bool yields);
   bool StartRequest();
   int SendMiddle(Burst& chosen, int most, uint32_t size);
-  void Record(PathId path, uint32_t size);
   bool Resend(PathId path);
   bool ChaseAck(PathId path);
   uint32_t Emit(uint32_t number, PacketIndex index, PathId path,
