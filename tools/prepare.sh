@@ -7,7 +7,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit 1
 
 # shellcheck disable=SC2034  # Each script uses the lists that it needs.
 {
-  library_packages=(libabsl-dev libisal-dev libtomlplusplus-dev libibverbs-dev
+  library_packages=(libabsl-dev libisal-dev libtomlplusplus-dev libibverbs-dev librdmacm-dev
     libmnl-dev libnftnl-dev nlohmann-json3-dev libpcap-dev)
   # Without dpkg-dev, Meson installs in lib64/, where pkg-config does not look.
   build_packages=(meson ninja-build pkg-config dpkg-dev g++ libpmix-dev

@@ -37,7 +37,7 @@ mrc_cq* mrc_create_cq(mrc_context* context, int cqe, void* cq_context,
         absl::Status status =
             CqBase::Check(*context, cqe, channel, comp_vector);
         if (!status.ok()) return status;
-        return new mrc_cq(*context, cqe, cq_context, channel);
+        return new mrc_cq(*context, cqe, cq_context, channel, comp_vector);
       });
 }
 

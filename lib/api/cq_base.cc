@@ -35,16 +35,23 @@ ibv_wc_status ToVerbs(WorkStatus status) {
       return IBV_WC_LOC_LEN_ERR;
     case WorkStatus::kReceiverNotReady:
       return IBV_WC_RNR_RETRY_EXC_ERR;
+    case WorkStatus::kWindowBind:
+      return IBV_WC_MW_BIND_ERR;
   }
   return IBV_WC_GENERAL_ERR;
 }
 
 ibv_wc_opcode OpcodeOf(const Completion& completion) {
-  if (completion.operation == Operation::kWrite) {
-    return completion.is_receive ? IBV_WC_RECV_RDMA_WITH_IMM
-                                 : IBV_WC_RDMA_WRITE;
-  }
-  return completion.is_receive ? IBV_WC_RECV : IBV_WC_SEND;
+  static constexpr ibv_wc_opcode kOfOperation[] = {
+      IBV_WC_RDMA_WRITE, IBV_WC_SEND,      IBV_WC_SEND,
+      IBV_WC_SEND,       IBV_WC_RDMA_READ, IBV_WC_COMP_SWAP,
+      IBV_WC_FETCH_ADD,  IBV_WC_BIND_MW,   IBV_WC_LOCAL_INV};
+  static_assert(std::size(kOfOperation) ==
+                static_cast<size_t>(Operation::kNote));
+  if (!completion.is_receive)
+    return kOfOperation[static_cast<size_t>(completion.operation)];
+  return completion.operation == Operation::kWrite ? IBV_WC_RECV_RDMA_WITH_IMM
+                                                   : IBV_WC_RECV;
 }
 
 // In place, as a copy would have to wait for these stores.
@@ -55,11 +62,17 @@ void ToWorkCompletion(const Completion& completion, ibv_wc& wc) {
   wc.opcode = OpcodeOf(completion);
   wc.byte_len = completion.byte_count;
   wc.qp_num = completion.qpn.value();
-  if (completion.is_receive && completion.status == WorkStatus::kSuccess &&
-      completion.operation != Operation::kSend) {
+  if (!completion.is_receive || completion.status != WorkStatus::kSuccess)
+    return;
+  if (completion.operation == Operation::kSendWithInvalidate) {
+    wc.invalidated_rkey = completion.immediate;
+    wc.wc_flags = IBV_WC_WITH_INV;
+  } else if (completion.operation != Operation::kSend) {
     wc.imm_data = htonl(completion.immediate);
     wc.wc_flags = IBV_WC_WITH_IMM;
   }
+  wc.src_qp = completion.source.value();
+  if (wc.src_qp != 0) wc.wc_flags |= IBV_WC_GRH;
 }
 
 size_t PollInBatches(Device& device, CompletionQueue& queue,
@@ -84,8 +97,10 @@ absl::Status CqBase::Check(const Owner& owner, int64_t entries,
     return Error(EINVAL, "cqe is ", entries, "; it must be 1 to ",
                  kMaxCqEntries);
   }
-  if (vector != 0) {
-    return Error(EINVAL, "comp_vector is ", vector, "; the only one is 0");
+  if (const int engines = owner.device().config().engines;
+      vector < 0 || vector >= engines) {
+    return Error(EINVAL, "comp_vector is ", vector, "; it must be below ",
+                 engines, ", the number of engines");
   }
   if (channel != nullptr && channel->owner() != &owner) {
     return Error(EINVAL, "channel belongs to another context");
@@ -93,9 +108,10 @@ absl::Status CqBase::Check(const Owner& owner, int64_t entries,
   return absl::OkStatus();
 }
 
-CqBase::CqBase(Owner& owner, int entries, ChannelBase* channel)
+CqBase::CqBase(Owner& owner, int entries, ChannelBase* channel, int vector)
     : owner_(&owner),
       channel_(channel),
+      vector_(vector),
       queue_(entries, {.notify =
                            [this, channel] {
                              if (channel != nullptr) {
@@ -106,7 +122,9 @@ CqBase::CqBase(Owner& owner, int entries, ChannelBase* channel)
                            [this] {
                              overflowed_ = true;
                              owner_->Raise(*this, IBV_EVENT_CQ_ERR);
-                           }}) {}
+                           }}) {
+  if (vector != 0) owner.chooses_engines = true;
+}
 
 CqBase::~CqBase() {
   if (channel_.get() != nullptr) channel_->events().Discard(*this);

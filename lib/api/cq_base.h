@@ -8,6 +8,7 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <utility>
 
 #include "absl/status/statusor.h"
@@ -38,10 +39,14 @@ class CqBase : public Handle, public EventSource {
   // Whether the constructor may be given these.
   static absl::Status Check(const Owner& owner, int64_t entries,
                             const ChannelBase* channel, int64_t vector);
-  CqBase(Owner& owner, int entries, ChannelBase* channel);
+  CqBase(Owner& owner, int entries, ChannelBase* channel, int vector);
 
   const Owner* owner() const { return owner_.get(); }
   CompletionQueue& queue() { return queue_; }
+  // For the QPs that receive on it, if the program has chosen.
+  std::optional<int> engine() const {
+    return owner_->chooses_engines ? std::optional(vector_) : std::nullopt;
+  }
 
   // Returns how many it wrote to `wc`.
   absl::StatusOr<int> Poll(int most, ibv_wc* wc);
@@ -55,6 +60,7 @@ class CqBase : public Handle, public EventSource {
  private:
   const Use<Owner> owner_;
   const Use<ChannelBase> channel_;
+  const int vector_;
   std::atomic<bool> overflowed_ = false;
   CompletionQueue queue_;
 };

@@ -42,6 +42,7 @@ struct List {
   std::condition_variable changed;
   std::map<std::string, Entry> entries;
   bool hooks_exit = false;
+  bool has_printed = false;
 };
 
 List& TheList();
@@ -72,7 +73,8 @@ List& TheList() {
 
 void PrintOwedStatistics(Entry& entry) {
   const StatisticsFormat format = std::exchange(entry.statistics_owed, {});
-  if (format != StatisticsFormat::kNone) PrintStatistics(*entry.open, format);
+  if (format != StatisticsFormat::kNone)
+    TheList().has_printed |= PrintStatistics(*entry.open, format);
 }
 
 // For the devices that a program leaves open.
@@ -131,7 +133,11 @@ absl::StatusOr<std::vector<ibv_device*>> ListDevices(
       entry._ops._dummy2 = Marker;
       entry.node_type = IBV_NODE_CA;
       entry.transport_type = IBV_TRANSPORT_IB;
-      std::snprintf(entry.name, sizeof entry.name, "%s", config.name.c_str());
+      const char* name = config.name.c_str();
+      std::snprintf(entry.name, sizeof entry.name, "%s", name);
+      std::snprintf(entry.dev_name, sizeof entry.dev_name, "%s", name);
+      std::snprintf(entry.ibdev_path, sizeof entry.ibdev_path, "%s/%s",
+                    kSysfsFolder, name);
     }
     entry.config = config;
     entry.environment = *environment;
@@ -144,9 +150,18 @@ bool IsListed(const ibv_device& device) {
   return device._ops._dummy2 == Marker;
 }
 
-uint64_t DeviceGuid(ibv_device& device) {
+DeviceConfig ConfigOf(ibv_device& device) {
   const std::lock_guard lock(TheList().mutex);
-  const DeviceConfig& config = static_cast<Entry&>(device).config;
+  return static_cast<Entry&>(device).config;
+}
+
+bool HasPrintedStatistics() {
+  const std::lock_guard lock(TheList().mutex);
+  return TheList().has_printed;
+}
+
+uint64_t DeviceGuid(ibv_device& device) {
+  const DeviceConfig config = ConfigOf(device);
   uint64_t hash = 0;
   for (const char letter : config.name + config.address.ToString()) {
     hash = Random(hash + static_cast<uint8_t>(letter)).Next();

@@ -16,6 +16,12 @@
 
 namespace mrc::api {
 
+// Where programs look for a device. Ours are there only under mrc_run.
+inline constexpr char kSysfsFolder[] = "/sys/class/infiniband";
+
+// Whether MRC_STATS has had any traffic to report.
+bool HasPrintedStatistics();
+
 // Reads the environment and the configuration afresh, and opens nothing. A name
 // always gives the same pointer, which is valid for ever.
 absl::StatusOr<std::vector<ibv_device*>> ListDevices(
@@ -25,6 +31,9 @@ absl::StatusOr<std::vector<ibv_device*>> ListDevices(
 bool IsListed(const ibv_device& device);
 
 // The rest require a device that is listed.
+
+// As it was last listed.
+DeviceConfig ConfigOf(ibv_device& device);
 
 // In host byte order. Follows from the name and the configured address.
 uint64_t DeviceGuid(ibv_device& device);

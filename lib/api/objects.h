@@ -30,8 +30,8 @@ struct mrc_comp_channel final : mrc::api::ChannelBase {
 
 struct mrc_cq final : mrc::api::CqBase {
   mrc_cq(mrc_context& context, int entries, void* user_context,
-         mrc_comp_channel* channel)
-      : CqBase(context, entries, channel), user_context(user_context) {}
+         mrc_comp_channel* channel, int vector)
+      : CqBase(context, entries, channel, vector), user_context(user_context) {}
 
   void* const user_context;
   std::shared_ptr<mrc::api::EvEventFeed> ev_events;  // Only in a CQ for those.

@@ -24,6 +24,10 @@ class Owner : public Handle {
   }
   absl::StatusOr<Event> TakeEvent() const { return events_.Take(this); }
 
+  // Most programs give every CQ a comp_vector of 0 and mean nothing by it, so
+  // the vectors count only once one has been another.
+  std::atomic<bool> chooses_engines = false;
+
  protected:
   ~Owner() = default;
 

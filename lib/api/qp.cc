@@ -29,7 +29,7 @@ absl::StatusOr<mrc_qp*> CreateQp(mrc_context& context, mrc_qp_init_attr& attr) {
   if (!status.ok()) return status;
 
   auto qp = std::make_unique<mrc_qp>(context, setup, attr);
-  status = qp->Open(qp->queue_config());
+  status = qp->Open();
   if (!status.ok()) return status;
   attr.cap = qp->cap();
   return qp.release();

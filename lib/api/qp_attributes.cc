@@ -62,7 +62,8 @@ absl::StatusOr<QpAttributes> QpAttributes::With(const QpChange& change,
   absl::Status status = CopyMaskedFields(change, next.verbs_, next.mrc_);
   status.Update(next.CheckVerbsValues(device));
   status.Update(next.CheckMrcValues());
-  if (change.to == IBV_QPS_RTR) status.Update(next.CheckAddress(device));
+  if (change.to == IBV_QPS_RTR && !change.datagrams)
+    status.Update(next.CheckAddress(device));
   if (!status.ok()) return status;
   return next;
 }
@@ -104,12 +105,31 @@ absl::Status QpAttributes::CheckAddress(const Device& device) const {
   if ((verbs_given_ & kPeer) != kPeer) {
     return Error(EINVAL, "moving to RTR needs IBV_QP_AV and IBV_QP_DEST_QPN");
   }
-  const ibv_global_route& route = verbs_.ah_attr.grh;
+  return CheckRoute(verbs_.ah_attr.grh, device);
+}
+
+absl::Status CheckRoute(const ibv_global_route& route, const Device& device) {
   if (IpAddress::FromV6(route.dgid.raw) == IpAddress()) {
     return Error(EINVAL, "ah_attr.grh.dgid is zero; set it to the peer's GID");
   }
   return CheckRange("sgid_index", route.sgid_index, 0,
                     device.Gids().size() - 1);
+}
+
+message::Rights RightsOf(unsigned access) {
+  return {(access & IBV_ACCESS_REMOTE_WRITE) != 0,
+          (access & IBV_ACCESS_REMOTE_READ) != 0,
+          (access & IBV_ACCESS_REMOTE_ATOMIC) != 0};
+}
+
+message::Attributes QpAttributes::ToMessageAttributes() const {
+  message::Attributes attributes{.rights = RightsOf(verbs_.qp_access_flags),
+                                 .qkey = verbs_.qkey};
+  if ((verbs_given_ & IBV_QP_RNR_RETRY) != 0)
+    attributes.rnr_retry = verbs_.rnr_retry;
+  if ((verbs_given_ & IBV_QP_MIN_RNR_TIMER) != 0)
+    attributes.min_rnr_timer = verbs_.min_rnr_timer;
+  return attributes;
 }
 
 ConnectConfig QpAttributes::ToConnectConfig() const {

@@ -9,6 +9,7 @@
 #include "absl/status/statusor.h"
 #include "api/qp_masks.h"
 #include "device/device.h"
+#include "message/service.h"
 #include "mrc.h"
 #include "transport/qp_config.h"
 
@@ -25,9 +26,7 @@ class QpAttributes {
 
   const ibv_qp_attr& verbs() const { return verbs_; }
   const mrc_qp_attr& mrc() const { return mrc_; }
-  bool remote_write() const {
-    return (verbs_.qp_access_flags & IBV_ACCESS_REMOTE_WRITE) != 0;
-  }
+  message::Attributes ToMessageAttributes() const;
   ConnectConfig ToConnectConfig() const;
   SendConfig ToSendConfig() const;
 
@@ -43,6 +42,12 @@ class QpAttributes {
   unsigned verbs_given_ = 0;
   unsigned mrc_given_ = 0;
 };
+
+// What ibv_access_flags let a peer do.
+message::Rights RightsOf(unsigned access);
+
+// EINVAL, unless it has a peer's GID and an index that the device has.
+absl::Status CheckRoute(const ibv_global_route& route, const Device& device);
 
 // EINVAL, naming the field and its range, unless the value is within it.
 absl::Status CheckRange(const char* field, uint64_t value, uint64_t least,

@@ -31,6 +31,8 @@ ibv_event_type ToVerbs(QpEvent event) {
       return IBV_EVENT_QP_REQ_ERR;
     case QpEvent::kAccessError:
       return IBV_EVENT_QP_ACCESS_ERR;
+    case QpEvent::kLastReceive:
+      return IBV_EVENT_QP_LAST_WQE_REACHED;
     case QpEvent::kFatal:
       break;
   }
@@ -106,16 +108,14 @@ QueueConfig QpBase::queue_config() const {
           .max_inline = cap_.max_inline_data};
 }
 
-absl::Status QpBase::Open(QueueConfig config,
-                          std::unique_ptr<UpperLayer> layer) {
-  layer_ = std::move(layer);
-  config.layer = layer_.get();
-  auto device_qp =
-      owner_->device().CreateQp(config, {.send_cq = &send_cq_->queue(),
-                                         .receive_cq = &receive_cq_->queue(),
-                                         .on_event = [this](QpEvent event) {
-                                           owner_->Raise(*this, ToVerbs(event));
-                                         }});
+absl::Status QpBase::Open(const std::optional<message::Setup>& service) {
+  const QpOutputs outputs{.send_cq = &send_cq_->queue(),
+                          .receive_cq = &receive_cq_->queue(),
+                          .on_event = [this](QpEvent event) {
+                            owner_->Raise(*this, ToVerbs(event));
+                          }};
+  auto device_qp = owner_->device().CreateQp(queue_config(), outputs, service,
+                                             receive_cq_->engine());
   if (!device_qp.ok()) return device_qp.status();
   device_qp_ = *std::move(device_qp);
   return absl::OkStatus();
@@ -154,8 +154,9 @@ absl::Status QpBase::Advance(const QpChange& change) {
   if (!profiles.ok()) return profiles.status();
   absl::Status status;
   if (change.to != change.from) {
-    // A write that is to be refused must not get in as the QP connects.
-    if (!next->remote_write()) device_qp_->AllowRemoteWrite(false);
+    // The peer's first request may come as the QP connects.
+    if (change.to == IBV_QPS_RTR)
+      device_qp_->SetAttributes(next->ToMessageAttributes());
     status = Enter(*device_qp_, change.to, *next);
   }
   // Connecting settles which profiles the QP uses.
@@ -169,7 +170,7 @@ void QpBase::Adopt(const QpAttributes& attributes) {
   attributes_ = attributes;
   hint_ = Use(attributes.mrc().qp_hint);
   sends_immediates_ = attributes.mrc().wimm.max_wimm > 0;
-  device_qp_->AllowRemoteWrite(attributes.remote_write());
+  device_qp_->SetAttributes(attributes.ToMessageAttributes());
 }
 
 void QpBase::Query(ibv_qp_attr* verbs, mrc_qp_attr* mrc) const {

@@ -11,7 +11,6 @@
 #include "api/cq_base.h"
 #include "api/qp_attributes.h"
 #include "api/verbs_objects.h"
-#include "transport/upper_layer.h"
 
 // Here and not in objects.h, since a QP keeps its hint in use.
 struct mrc_qp_hint final : mrc::api::Handle {
@@ -42,9 +41,8 @@ class QpBase : public Handle, public EventSource {
   // The queues that the program is granted.
   const ibv_qp_cap& cap() const { return cap_; }
   QueueConfig queue_config() const;
-  // Completes the construction. With a layer, the QP takes Sends.
-  absl::Status Open(QueueConfig config,
-                    std::unique_ptr<UpperLayer> layer = nullptr);
+  // Completes the construction. A verbs QP has a service.
+  absl::Status Open(const std::optional<message::Setup>& service = {});
 
   const Owner* owner() const { return owner_.get(); }
   DeviceQp& device_qp() const { return *device_qp_; }
@@ -54,25 +52,23 @@ class QpBase : public Handle, public EventSource {
   // Either may be null.
   void Query(ibv_qp_attr* verbs, mrc_qp_attr* mrc) const;
 
-  // Each leaves `next` at the first request that was not taken.
+  // These take only what mrc.h has. Each leaves `next` at the first request
+  // that was not taken.
   absl::Status Post(ibv_send_wr*& next) const;
   absl::Status Post(ibv_recv_wr*& next) const;
-  // Whether Post would take it, given the right state and room in the queue.
-  absl::Status CheckSend(const ibv_send_wr& wr) const;
   absl::Status Refusal(PostResult result) const;
 
  protected:
   ~QpBase();
 
+  // Fills in all but the operation, as for a Write.
+  absl::Status Convert(const ibv_send_wr& wr, SendRequest& request) const;
+  // For a class that holds something which the QP uses.
+  void Close() { device_qp_.reset(); }
+
  private:
   absl::Status Advance(const QpChange& change);
   void Adopt(const QpAttributes& attributes);
-  absl::Status Convert(const ibv_send_wr& wr, SendRequest& request) const;
-  absl::Status Convert(const ibv_recv_wr& wr, ReceiveRequest& request) const;
-  template <typename Request, typename WorkRequest>
-  absl::Status PostList(
-      WorkRequest*& next,
-      DeviceQp::Posted (DeviceQp::*post)(std::span<const Request>)) const;
 
   const Use<Owner> owner_;
   const Use<ProtectionDomain> domain_;
@@ -80,7 +76,7 @@ class QpBase : public Handle, public EventSource {
   const Use<CqBase> receive_cq_;
   const ibv_qp_cap cap_;
   const bool signal_all_;
-  std::unique_ptr<UpperLayer> layer_;
+
   std::unique_ptr<DeviceQp> device_qp_;
   // Whether max_wimm is above 0, for posts, which do not take the mutex.
   std::atomic<bool> sends_immediates_ = true;

@@ -46,6 +46,7 @@ constexpr Field kVerbsFields[] = {
     VERBS(IBV_QP_SQ_PSN, sq_psn, IBV_QPS_RTS, kRequired),
     VERBS(IBV_QP_TIMEOUT, timeout, IBV_QPS_RTS, kForbidden),
     VERBS(IBV_QP_RETRY_CNT, retry_cnt, IBV_QPS_RTS, kForbidden),
+    VERBS(IBV_QP_QKEY, qkey, kAnyStep, kForbidden),
     VERBS(IBV_QP_PORT, port_num, kAnyStep, kForbidden),
     VERBS(IBV_QP_RNR_RETRY, rnr_retry, kAnyStep, kForbidden),
     VERBS(IBV_QP_MIN_RNR_TIMER, min_rnr_timer, kAnyStep, kForbidden),
@@ -140,6 +141,8 @@ absl::Status CheckMasks(const QpChange& change, bool strict) {
   absl::Status status = CheckStates(change.from, change.to);
   status.Update(CheckKnown(kVerbsFields, change.verbs_mask, "verbs"));
   status.Update(CheckKnown(kMrcFields, change.mrc_mask, "MRC"));
+  if ((change.verbs_mask & IBV_QP_QKEY) != 0 && !change.datagrams)
+    status.Update(Error(EINVAL, "only a UD QP has IBV_QP_QKEY"));
   if ((change.verbs_mask & IBV_QP_CUR_STATE) != 0 &&
       change.verbs->cur_qp_state != change.from) {
     status.Update(Error(EINVAL, "the QP is in ", NameOf(change.from), ", not ",

@@ -16,6 +16,7 @@ struct QpChange {
   unsigned verbs_mask = 0;
   const mrc_qp_attr* mrc = nullptr;
   unsigned mrc_mask = 0;
+  bool datagrams = false;  // The QP is of type UD.
 };
 
 // Checks the states and the masks, but no value. `strict` asks for the masks

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <span>
 #include <string>
@@ -54,15 +55,22 @@ std::string StatisticsAsJson(const Device& device,
 
 }  // namespace
 
-void PrintStatistics(const Device& device, StatisticsFormat format) {
+bool PrintStatistics(const Device& device, StatisticsFormat format) {
   const std::vector<PathReport> planes = device.PlaneTraffic();
-  if (planes.empty()) return;
+  // A QP that only takes datagrams has no peer.
+  const auto has_received = [](const NamedCounter& counter) {
+    return absl::string_view(counter.name) == "packets_received" &&
+           counter.value != 0;
+  };
+  if (planes.empty() && std::ranges::none_of(device.Counters(), has_received))
+    return false;
   const std::string text = format == StatisticsFormat::kJson
                                ? StatisticsAsJson(device, planes)
                                : StatisticsAsText(device, planes);
   // The program's own last words come first.
   std::fflush(stdout);
   std::fputs(text.c_str(), stderr);
+  return true;
 }
 
 }  // namespace mrc::api

@@ -8,8 +8,8 @@
 namespace mrc::api {
 
 // On standard error. Prints nothing for a device that never had a peer, since
-// programs open devices just to look at them.
-void PrintStatistics(const Device& device, StatisticsFormat format);
+// programs open devices just to look at them. Returns whether it printed.
+bool PrintStatistics(const Device& device, StatisticsFormat format);
 
 }  // namespace mrc::api
 

@@ -6,23 +6,28 @@
 #include <utility>
 
 #include "api/mapping_check.h"
+#include "api/qp_attributes.h"
 #include "gpu/pointer.h"
 
 namespace mrc::api {
 namespace {
 
-// Remote reads, atomics and windows never happen, so allowing them is harmless.
 constexpr unsigned kKnownAccess =
     IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ |
     IBV_ACCESS_REMOTE_ATOMIC | IBV_ACCESS_MW_BIND | IBV_ACCESS_ZERO_BASED |
-    IBV_ACCESS_HUGETLB | unsigned{IBV_ACCESS_OPTIONAL_RANGE};
+    IBV_ACCESS_ON_DEMAND | IBV_ACCESS_HUGETLB |
+    unsigned{IBV_ACCESS_OPTIONAL_RANGE};
+
+// The addresses that a program can have. On x86-64, a fault beyond them does
+// not say where it was.
+constexpr uintptr_t kFirstAddress = 4096;
+#ifdef __x86_64__
+constexpr uintptr_t kEndOfAddresses = uintptr_t{1} << 47;
+#else
+constexpr uintptr_t kEndOfAddresses = uintptr_t{1} << 48;
+#endif
 
 absl::Status CheckAccess(unsigned access) {
-  if ((access & IBV_ACCESS_ON_DEMAND) != 0) {
-    return Error(EOPNOTSUPP,
-                 "there is no on-demand paging; leave out "
-                 "IBV_ACCESS_ON_DEMAND, since regions are not pinned anyway");
-  }
   if ((access & ~kKnownAccess) != 0) {
     return Error(EINVAL, "unknown access flags 0x",
                  absl::Hex(access & ~kKnownAccess));
@@ -32,6 +37,19 @@ absl::Status CheckAccess(unsigned access) {
     return Error(EINVAL, "remote write access needs IBV_ACCESS_LOCAL_WRITE");
   }
   return absl::OkStatus();
+}
+
+absl::Status CheckHostMemory(const void* address, size_t size,
+                             unsigned access) {
+  if ((access & IBV_ACCESS_ON_DEMAND) == 0)
+    return CheckMapping(address, size, access & IBV_ACCESS_LOCAL_WRITE);
+  const uintptr_t begin = cuda::AddressOf(address);
+  return begin >= kFirstAddress && size <= kEndOfAddresses &&
+                 begin <= kEndOfAddresses - size
+             ? absl::OkStatus()
+             : Error(EFAULT,
+                     "the range is outside the address space; for all of it, "
+                     "give NULL and SIZE_MAX");
 }
 
 ibv_event_type EventOf(Device::PortChange change) {
@@ -79,7 +97,7 @@ VerbsContext::VerbsContext(ibv_device& listed, DeviceLease device,
   context.device = &listed;
   context.cmd_fd = -1;
   context.async_fd = own_events_->fd();
-  context.num_comp_vectors = 1;
+  context.num_comp_vectors = lease_->config().engines;
   context.mutex = PTHREAD_MUTEX_INITIALIZER;
   context.abi_compat = __VERBS_ABI_IS_EXTENDED;
   lease_->WatchPorts(this, [this](PlaneId plane, Device::PortChange change) {
@@ -116,18 +134,46 @@ absl::StatusOr<MemoryRegion*> MemoryRegion::Register(ProtectionDomain& domain,
                                                      void* address, size_t size,
                                                      uint64_t iova,
                                                      unsigned access) {
-  if (absl::Status status = CheckAccess(access); !status.ok()) return status;
-  const auto gpu = cuda::FindPointer(cuda::AddressOf(address), size);
-  if (!gpu.ok()) return gpu.status();
-  absl::Status status;
-  if (!*gpu) {
-    status = CheckMapping(address, size, access & IBV_ACCESS_LOCAL_WRITE);
-  }
   std::unique_ptr<MemoryRegion> region(new MemoryRegion(domain));
-  if (status.ok()) status = region->Add(address, *gpu, size, iova, access);
+  const absl::Status status =
+      region->Change(domain, address, size, iova, access);
   if (!status.ok()) return status;
-  region->addr = address;
   return region.release();
+}
+
+absl::Status MemoryRegion::Change(ProtectionDomain& domain, void* address,
+                                  size_t size, uint64_t iova, unsigned access) {
+  absl::Status status = CheckAccess(access);
+  status.Update(CheckUnbound());
+  if (dmabuf_.data() != nullptr)
+    status.Update(Error(
+        EOPNOTSUPP, "a dma-buf's region cannot be changed; register it again"));
+  if (&domain.device() != &domain_->device())
+    status.Update(Error(EINVAL, "pd belongs to another device"));
+  if (!status.ok()) return status;
+  if ((access & IBV_ACCESS_ON_DEMAND) != 0 && address == nullptr &&
+      size == SIZE_MAX) {
+    status = Add(domain, cuda::PointerTo(kFirstAddress), std::nullopt,
+                 kEndOfAddresses - kFirstAddress, kFirstAddress, access);
+  } else {
+    const auto gpu = cuda::FindPointer(cuda::AddressOf(address), size);
+    status = gpu.status();
+    if (status.ok() && !*gpu) status = CheckHostMemory(address, size, access);
+    if (status.ok()) status = Add(domain, address, *gpu, size, iova, access);
+  }
+  if (!status.ok()) return status;
+  addr = address;
+  length = size;
+  return status;
+}
+
+absl::Status MemoryRegion::CheckUnbound() const {
+  return (access_ & IBV_ACCESS_MW_BIND) != 0 && !inherited() &&
+                 domain_->device().windows().AnyIsBoundTo(key_)
+             ? Error(EBUSY,
+                     "a window is bound to it; first invalidate or deallocate "
+                     "that")
+             : absl::OkStatus();
 }
 
 absl::StatusOr<MemoryRegion*> MemoryRegion::RegisterDmabuf(
@@ -147,41 +193,50 @@ absl::StatusOr<MemoryRegion*> MemoryRegion::RegisterDmabuf(
                  ", and iova is not a CUDA pointer; give the buffer's device "
                  "address as iova");
   }
-  status = region->Add(region->dmabuf_.data(), *gpu, size, iova, access);
+  status =
+      region->Add(domain, region->dmabuf_.data(), *gpu, size, iova, access);
   if (!status.ok()) return status;
   region->addr = cuda::PointerTo(offset);  // As in libibverbs.
   return region.release();
 }
 
-absl::Status MemoryRegion::Add(void* address,
+absl::Status MemoryRegion::Add(ProtectionDomain& domain, void* address,
                                const std::optional<cuda::Pointer>& gpu,
                                size_t size, uint64_t iova, unsigned access) {
   if ((access & IBV_ACCESS_ZERO_BASED) != 0) iova = 0;
   if (iova + size < iova) {
     return Error(EINVAL, "iova plus length does not fit in 64 bits");
   }
+  const message::Rights rights = RightsOf(access);
   const Region region = {
       .base = static_cast<uint8_t*>(address),
       .iova = iova,
       .length = size,
-      .domain = domain_->handle,
+      .domain = domain.handle,
       .local_write = (access & IBV_ACCESS_LOCAL_WRITE) != 0,
-      .remote_write = (access & IBV_ACCESS_REMOTE_WRITE) != 0,
+      .remote_write = rights.write,
+      .remote_read = rights.read,
+      .remote_atomic = rights.atomic,
+      .takes_windows = (access & IBV_ACCESS_MW_BIND) != 0,
       .relaxed_ordering = (access & IBV_ACCESS_RELAXED_ORDERING) != 0};
-  Device& device = domain_->device();
-  const absl::StatusOr<uint32_t> key =
-      gpu ? device.Register(region, *gpu, dmabuf_.data())
-          : device.Register(region);
+  Device& device = domain.device();
+  absl::StatusOr<uint32_t> key;
+  if (gpu) {
+    key = device.Register(region, *gpu, dmabuf_.data());
+  } else {
+    key = (access & IBV_ACCESS_ON_DEMAND) != 0 ? device.RegisterOnDemand(region)
+                                               : device.Register(region);
+  }
   if (!key.ok()) return key.status();
-  length = size;
-  key_ = handle = lkey = rkey = *key;
-  return absl::OkStatus();
-}
-
-MemoryRegion::MemoryRegion(ProtectionDomain& domain)
-    : ibv_mr{}, domain_(&domain) {
+  if (key_ != 0) device.Deregister(key_);
+  domain_ = Use(&domain);
   context = domain.context;
   pd = &domain;
+  length = size;
+  key_ = handle = lkey = rkey = *key;
+  iova_ = iova;
+  access_ = access;
+  return absl::OkStatus();
 }
 
 MemoryRegion::~MemoryRegion() {

@@ -81,12 +81,25 @@ class MemoryRegion final : public ibv_mr, public Handle {
                                                       unsigned access);
   ~MemoryRegion();
 
- private:
-  explicit MemoryRegion(ProtectionDomain& domain);
-  absl::Status Add(void* address, const std::optional<cuda::Pointer>& gpu,
-                   size_t size, uint64_t iova, unsigned access);
+  uint32_t key() const { return key_; }
+  uint64_t iova() const { return iova_; }
+  unsigned access() const { return access_; }
+  // Registers it again, under a new key. A failure changes nothing.
+  absl::Status Change(ProtectionDomain& domain, void* address, size_t size,
+                      uint64_t iova, unsigned access);
+  // EBUSY while a window shows any of it.
+  absl::Status CheckUnbound() const;
 
-  const Use<ProtectionDomain> domain_;
+ private:
+  explicit MemoryRegion(ProtectionDomain& domain)
+      : ibv_mr{}, domain_(&domain) {}
+  absl::Status Add(ProtectionDomain& domain, void* address,
+                   const std::optional<cuda::Pointer>& gpu, size_t size,
+                   uint64_t iova, unsigned access);
+
+  Use<ProtectionDomain> domain_;
+  uint64_t iova_ = 0;
+  unsigned access_ = 0;
   DmabufMapping dmabuf_;
   // The public copies are the program's to overwrite.
   uint32_t key_ = 0;

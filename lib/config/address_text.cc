@@ -5,6 +5,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
@@ -24,14 +25,22 @@ bool IsUnicast(const IpAddress& address) {
 }  // namespace
 
 std::optional<IpAddress> ParseUnicast(const std::string& text) {
-  const size_t end = text.find_first_of("/%");
-  uint32_t length = 0;
-  if (end != std::string::npos && text[end] == '/' &&
-      (!absl::SimpleAtoi(text.substr(end + 1), &length) || length > 128))
-    return std::nullopt;
+  absl::string_view bare = absl::StripAsciiWhitespace(text);
+  if (absl::EndsWith(bare, "]") && absl::ConsumePrefix(&bare, "["))
+    bare.remove_suffix(1);
+  const std::string whole(bare);
+  const size_t slash = whole.find('/');
+  const std::string scoped = whole.substr(0, slash);
   const std::optional<IpAddress> address =
-      IpAddress::Parse(text.substr(0, end));
-  return address && IsUnicast(*address) ? address : std::nullopt;
+      IpAddress::Parse(scoped.substr(0, scoped.find('%')));
+  if (!address || !IsUnicast(*address) || scoped.ends_with('%'))
+    return std::nullopt;
+  uint32_t length = 0;
+  const uint32_t bits = absl::StrContains(scoped, ':') ? 128 : 32;
+  if (slash != std::string::npos &&
+      (!absl::SimpleAtoi(whole.substr(slash + 1), &length) || length > bits))
+    return std::nullopt;
+  return address;
 }
 
 std::optional<MacAddress> ParseMac(absl::string_view text) {

@@ -7,6 +7,7 @@
 #include "transport/settings.h"
 
 namespace mrc {
+
 void ReadFabric(ConfigTable table, int max_t1_per_plane,
                 fabric::AddressPlan& plan);
 void ReadDscp(ConfigTable table, wire::DscpMap& dscp);

@@ -79,7 +79,7 @@ void Nscc::OnSack(const Feedback& feedback, Instant now) {
   if (feedback.marked) {
     // A mark with little delay is one path's trouble, and is left to spraying.
     if (delay >= target_delay_) Decrease(delay, now);
-    // Not for one path's queue: a full fabric always has a few.
+    // Yield only if the average delay is high too, not just this path's.
     if (std::min(delay, average_delay_) > kNearTarget * target_delay_) {
       yields_ = delay <= 2 * target_delay_;
     }

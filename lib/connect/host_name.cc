@@ -20,7 +20,8 @@ absl::Status SplitHost(absl::string_view text, bool port_given,
   if (absl::StrContains(name, "]:") || std::ranges::count(name, ':') == 1) {
     const size_t colon = name.rfind(':');
     uint32_t own = 0;
-    if (!absl::SimpleAtoi(name.substr(colon + 1), &own) || own > UINT16_MAX) {
+    if (!absl::SimpleAtoi(std::string(name).substr(colon + 1), &own) ||
+        own > UINT16_MAX) {
       return Error(EINVAL, "'", text,
                    "' does not end in a port of up to 65535");
     }
@@ -28,12 +29,16 @@ absl::Status SplitHost(absl::string_view text, bool port_given,
       return Error(EINVAL, "'", text, "' and -p give different ports");
     }
     port = static_cast<uint16_t>(own);
-    name = name.substr(0, colon);
+    name.remove_suffix(name.size() - colon);
   }
   if (absl::EndsWith(name, "]") && absl::ConsumePrefix(&name, "["))
     name.remove_suffix(1);
   if (name.empty()) return Error(EINVAL, "'", text, "' names no host");
   host = std::string(name);
+  // As `ip address` prints it.
+  if (const size_t slash = host.find('/');
+      slash != std::string::npos && IpAddress::Parse(host.substr(0, slash)))
+    host.resize(slash);
   return absl::OkStatus();
 }
 

@@ -14,7 +14,7 @@ namespace mrc::connect {
 
 using kernel::SocketAddress;
 
-// Takes `node1`, `10.0.0.1`, `fd00::1`, `fe80::1%eth0` and `[fd00::1]`, and
+// Takes `node1`, `10.0.0.1`, `fd00::1/64`, `fe80::1%eth0` and `[fd00::1]`, and
 // with a port `node1:18515` and `[fd00::1]:18515`. That must agree with `port`
 // if `port_given`.
 absl::Status SplitHost(absl::string_view text, bool port_given,

@@ -21,6 +21,10 @@ constexpr Duration kAttemptPatience = 3s;
 
 absl::Status Failure(int error) { return Error(error, std::strerror(error)); }
 
+absl::Status CannotListen(const SocketAddress& address) {
+  return SystemError(absl::StrCat("cannot listen on port ", address.port()));
+}
+
 absl::StatusOr<size_t> Outcome(ssize_t count) {
   if (count >= 0) return count;
   if (errno == EAGAIN || errno == EINTR) return 0;
@@ -56,25 +60,48 @@ absl::StatusOr<Socket> Socket::Listen(uint16_t port) {
                                                     : std::move(listener);
 }
 
+void Socket::IgnoreSilence() const {
+  SetOption(fd_, SOL_SOCKET, SO_KEEPALIVE, 0);
+  SetOption(fd_, IPPROTO_TCP, TCP_USER_TIMEOUT, 0);
+}
+
+absl::StatusOr<Socket> Socket::Bind(const SocketAddress& address,
+                                    bool only_ipv6) {
+  Socket own(socket(address.any.sa_family, SOCK_STREAM | kSocketFlags, 0));
+  if (own.fd() < 0) return SystemError("cannot make a socket");
+  SetOption(own.fd_, SOL_SOCKET, SO_REUSEADDR, 1);
+  SetOption(own.fd_, IPPROTO_IPV6, IPV6_V6ONLY, int{only_ipv6});
+  if (bind(own.fd(), &address.any, address.size()) != 0)
+    return CannotListen(address);
+  return own;
+}
+
+absl::Status Socket::StartListening() const {
+  return listen(fd(), SOMAXCONN) == 0 ? absl::OkStatus()
+                                      : CannotListen(LocalAddress());
+}
+
 absl::StatusOr<Socket> Socket::Listen(const SocketAddress& address) {
-  Socket listener(socket(address.any.sa_family, SOCK_STREAM | kSocketFlags, 0));
-  if (listener.fd() < 0) return SystemError("cannot make a socket");
-  SetOption(listener.fd_, SOL_SOCKET, SO_REUSEADDR, 1);
-  SetOption(listener.fd_, IPPROTO_IPV6, IPV6_V6ONLY, 0);
-  if (bind(listener.fd(), &address.any, address.size()) != 0 ||
-      listen(listener.fd(), SOMAXCONN) != 0) {
-    return SystemError(absl::StrCat("cannot listen on port ", address.port()));
-  }
+  absl::StatusOr<Socket> listener = Bind(address);
+  const absl::Status status =
+      listener.ok() ? listener->StartListening() : listener.status();
+  if (!status.ok()) return status;
   return listener;
+}
+
+absl::Status Socket::StartDialing(const SocketAddress& address) const {
+  Tune();
+  return ::connect(fd(), &address.any, address.size()) == 0 ||
+                 errno == EINPROGRESS
+             ? absl::OkStatus()
+             : Failure(errno);
 }
 
 absl::StatusOr<Socket> Socket::Dial(const SocketAddress& address) {
   Socket own(socket(address.any.sa_family, SOCK_STREAM | kSocketFlags, 0));
   if (own.fd() < 0) return Failure(errno);
-  own.Tune();
-  if (::connect(own.fd(), &address.any, address.size()) != 0 &&
-      errno != EINPROGRESS)
-    return Failure(errno);
+  if (absl::Status status = own.StartDialing(address); !status.ok())
+    return status;
   return own;
 }
 
@@ -137,6 +164,13 @@ SocketAddress Socket::LocalAddress() const {
   SocketAddress address{};
   socklen_t size = sizeof address;
   getsockname(fd(), &address.any, &size);
+  return address;
+}
+
+SocketAddress Socket::PeerAddress() const {
+  SocketAddress address{};
+  socklen_t size = sizeof address;
+  getpeername(fd(), &address.any, &size);
   return address;
 }
 

@@ -24,6 +24,9 @@ class Socket {
   // Port 0 picks a free one. The first listens on every address.
   static absl::StatusOr<Socket> Listen(uint16_t port);
   static absl::StatusOr<Socket> Listen(const SocketAddress& address);
+  // Only takes the port. StartListening or StartDialing follows.
+  static absl::StatusOr<Socket> Bind(const SocketAddress& address,
+                                     bool only_ipv6 = false);
   // Only starts to connect. A failure shows in the first Send.
   static absl::StatusOr<Socket> Dial(const SocketAddress& address);
   // Waits, and keeps trying for `patience`, as the listener may be starting. An
@@ -32,6 +35,11 @@ class Socket {
       const std::string& host, uint16_t port, Duration patience,
       absl::FunctionRef<absl::Status()> check = absl::OkStatus);
   static absl::StatusOr<std::pair<Socket, Socket>> Pair();
+
+  absl::Status StartListening() const;
+  absl::Status StartDialing(const SocketAddress& address) const;
+  // From now on, an idle connection outlasts any failure of its path.
+  void IgnoreSilence() const;
 
   // Nothing, if no connection waits.
   absl::StatusOr<std::optional<Socket>> Accept() const;
@@ -42,6 +50,7 @@ class Socket {
   // The bytes sent that the other machine has yet to acknowledge.
   size_t Unacknowledged() const;
   SocketAddress LocalAddress() const;
+  SocketAddress PeerAddress() const;
   // Whether any of poll's `events` came within a tenth of a second.
   bool WaitBriefly(int16_t events) const;
 

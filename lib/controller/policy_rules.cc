@@ -61,6 +61,7 @@ absl::StatusOr<const FormatProfile*> FormatFor(const EvProfile& profile,
   }
   return &found->second;
 }
+
 uint32_t MostOnOnePort(const EvProfile& profile) {
   assert(std::ranges::all_of(profile.evs, [](const EvEntry& entry) {
     return entry.value.port <= kMaxPlanes;

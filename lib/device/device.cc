@@ -190,6 +190,11 @@ absl::StatusOr<uint32_t> Device::Register(Region region,
   return Add(region, {memory, MapForDma(region, memory.get())});
 }
 
+absl::StatusOr<uint32_t> Device::RegisterOnDemand(const Region& region) {
+  InstallFaultHandler();
+  return Add(region, {});
+}
+
 // Null if the region is to be sent by copy.
 std::unique_ptr<DmaMapping> Device::MapForDma(const Region& region,
                                               const cuda::Memory* gpu) {
@@ -235,18 +240,31 @@ void Device::Deregister(uint32_t key) {
   keys_.Release(key);
 }
 
+absl::StatusOr<uint32_t> Device::AddWindow(uint32_t domain, bool type_2) {
+  const absl::StatusOr<uint64_t> random = Unguessable();
+  if (!random.ok()) return random.status();
+  if (const auto key =
+          windows_.Add(domain, type_2, static_cast<uint32_t>(*random)))
+    return *key;
+  return Error(ENOMEM, "a device has at most ", message::Windows::kMost,
+               " windows");
+}
+
 absl::StatusOr<std::unique_ptr<DeviceQp>> Device::CreateQp(
-    const QueueConfig& config, const QpOutputs& outputs) {
+    const QueueConfig& config, const QpOutputs& outputs,
+    std::optional<message::Setup> service, std::optional<int> engine) {
   if (agent_->borrowed()) {
     return Error(
         EBUSY, "another process owns the DPDK ports of ", config_.name,
         ", so this one can only control it; `mrc_ctl devices` names the owner");
   }
-  const size_t first = next_engine_++;
+  if (service) service->windows = &windows_;
+  const size_t first = engine ? *engine : next_engine_++;
   absl::StatusOr<Qp*> qp;
   for (size_t turn = first; turn < first + workers_.size(); ++turn) {
     Worker& worker = *workers_[turn % workers_.size()];
-    qp = worker.Lock()->qps().Create(config, outputs);
+    qp = worker.Lock()->qps().Create(config, outputs,
+                                     service ? &*service : nullptr);
     if (qp.ok()) return std::make_unique<DeviceQp>(worker, **qp, *attachment_);
   }
   return qp.status();

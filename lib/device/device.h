@@ -20,6 +20,8 @@
 #include "engine/link.h"
 #include "memory/key_allocator.h"
 #include "memory/region.h"
+#include "message/service.h"
+#include "message/windows.h"
 #include "path/path_report.h"
 #include "transport/qp_config.h"
 
@@ -61,12 +63,16 @@ class DeviceQp {
   // From any state.
   void Reset();
   void Fail();
-  // On, until this says otherwise.
-  void AllowRemoteWrite(bool allow);
+  // A QP without a service heeds only `rights.write`.
+  void SetAttributes(const message::Attributes& attributes);
 
-  // In the error state, requests are taken and flushed.
+  // In the error state, requests are taken and flushed. A QP with a service
+  // takes messages in place of SendRequests.
   Posted PostSend(std::span<const SendRequest> requests);
+  Posted PostMessages(std::span<const message::Request> requests);
   Posted PostReceive(std::span<const ReceiveRequest> requests);
+  // How many more messages it takes.
+  uint32_t room() const;
 
   // Why the QP failed, naming its peer. Empty if it has not.
   std::string error() const;
@@ -111,12 +117,27 @@ class Device {
   // last as long as the region.
   absl::StatusOr<uint32_t> Register(Region region, const cuda::Pointer& pointer,
                                     uint8_t* mapping);
+  // The same for whatever host memory is mapped there at the time of each use.
+  absl::StatusOr<uint32_t> RegisterOnDemand(const Region& region);
   // Once this returns, no engine or link touches the region.
   void Deregister(uint32_t key);
 
-  // QPs are dealt to the engines in turn, passing over any that is full.
-  absl::StatusOr<std::unique_ptr<DeviceQp>> CreateQp(const QueueConfig& config,
-                                                     const QpOutputs& outputs);
+  // Returns its key.
+  absl::StatusOr<uint32_t> AddWindow(uint32_t domain, bool type_2);
+  message::Windows& windows() { return windows_; }
+
+  // The address of that GID index, once datagrams can go from it to `peer`.
+  absl::StatusOr<IpAddress> PrepareSource(int gid_index,
+                                          const IpAddress& peer) {
+    return attachment_->PrepareSource(gid_index, peer);
+  }
+
+  // Unless `engine` is given, QPs are dealt to the engines in turn. One that is
+  // full is passed over. A verbs QP has a `service`.
+  absl::StatusOr<std::unique_ptr<DeviceQp>> CreateQp(
+      const QueueConfig& config, const QpOutputs& outputs,
+      std::optional<message::Setup> service = {},
+      std::optional<int> engine = {});
 
   // Pops completions, and if there are none, runs the queue's first engine
   // inline. The others keep their own threads, unless CPUs are too few.
@@ -161,6 +182,7 @@ class Device {
   std::mutex keys_mutex_;
   KeyAllocator keys_;
   std::map<uint32_t, Holdings> holdings_;
+  message::Windows windows_;
 
   mutable std::mutex ports_mutex_;
   PlaneSet carrier_;

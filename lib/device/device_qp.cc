@@ -1,10 +1,16 @@
 // DeviceQp: each call takes the engine's lock.
 
+#include <thread>
+
 #include "device/device.h"
 #include "device/worker.h"
 
 namespace mrc {
 namespace {
+
+// How long a QP is kept, so that its last datagrams can be repeated.
+constexpr Duration kLongestLinger = 50ms;
+constexpr Duration kLingerStep = 200us;
 
 template <typename Request, typename Post>
 DeviceQp::Posted PostEach(std::span<const Request> requests, const Post& post) {
@@ -23,6 +29,17 @@ DeviceQp::DeviceQp(Worker& worker, Qp& qp, Attachment& attachment)
     : worker_(worker), qp_(qp), attachment_(attachment) {}
 
 DeviceQp::~DeviceQp() {
+  const message::Service* service = EntryOf(qp_).service.get();
+  const auto lingers = [&] {
+    const Worker::Access access(worker_);
+    return service->Lingers();
+  };
+  for (int i = 0;
+       service != nullptr && i < kLongestLinger / kLingerStep && lingers();
+       ++i) {
+    worker_.TakeOver();
+    std::this_thread::sleep_for(kLingerStep);
+  }
   worker_.Lock()->qps().Destroy(qp_);
   worker_.Drain();
 }
@@ -37,9 +54,11 @@ QpState DeviceQp::state() const {
 absl::Status DeviceQp::Init() { return worker_.Lock()->qps().Init(qp_); }
 
 absl::Status DeviceQp::Connect(ConnectConfig config, int gid_index) {
-  const auto source = attachment_.PrepareSource(gid_index, config.peer);
-  if (!source.ok()) return source.status();
-  config.source = *source;
+  if (EntryOf(qp_).datagrams == nullptr) {
+    const auto source = attachment_.PrepareSource(gid_index, config.peer);
+    if (!source.ok()) return source.status();
+    config.source = *source;
+  }
   return worker_.Lock()->qps().Connect(qp_, config);
 }
 
@@ -54,9 +73,24 @@ void DeviceQp::Reset() {
 
 void DeviceQp::Fail() { worker_.Lock()->qps().Fail(qp_); }
 
-void DeviceQp::AllowRemoteWrite(bool allow) {
+void DeviceQp::SetAttributes(const message::Attributes& attributes) {
   const Worker::Access access(worker_);
-  qp_.AllowRemoteWrite(allow);
+  qp_.AllowRemoteWrite(attributes.rights.write);
+  if (const auto& service = EntryOf(qp_).service)
+    service->attributes = attributes;
+}
+
+uint32_t DeviceQp::room() const { return EntryOf(qp_).service->room(); }
+
+DeviceQp::Posted DeviceQp::PostMessages(
+    std::span<const message::Request> requests) {
+  const Worker::Access engine(worker_);
+  const Posted posted =
+      PostEach(requests, [&](const message::Request& request) {
+        return engine->qps().PostMessage(qp_, request);
+      });
+  engine->Transmit();
+  return posted;
 }
 
 DeviceQp::Posted DeviceQp::PostSend(std::span<const SendRequest> requests) {
@@ -71,7 +105,7 @@ DeviceQp::Posted DeviceQp::PostSend(std::span<const SendRequest> requests) {
 DeviceQp::Posted DeviceQp::PostReceive(
     std::span<const ReceiveRequest> requests) {
   const Worker::Access engine(worker_);
-  const bool awaited = qp_.AwaitsReceive();
+  const bool awaited = EntryOf(qp_).AwaitsReceive();
   const Posted posted = PostEach(requests, [&](const ReceiveRequest& request) {
     return engine->qps().PostReceive(qp_, request);
   });

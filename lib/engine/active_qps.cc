@@ -69,6 +69,7 @@ void ActiveQps::Settle() {
     }
     scheduler_.Update(*qp);
     timers_.FireBy(*qp, qp->deadline());
+    if (qp->service != nullptr) timers_.FireBy(*qp, qp->service->deadline());
     if (EnginePeer* peer = qp->peer) {
       if (qp->state() == QpState::kError && peer->prober_qp == qp) {
         peer->prober_qp = nullptr;
@@ -89,13 +90,21 @@ void ActiveQps::Settle(EngineQp& qp) {
 
 // Returns false if a completion queue has overflowed.
 bool ActiveQps::Publish(EngineQp& qp) {
-  qp.TakeSendCompletions(completions_);
+  if (qp.service != nullptr) {
+    qp.service->Settle(completions_, qp.receive_completions());
+  } else {
+    qp.TakeSendCompletions(completions_);
+  }
   const bool sends_taken = Flush(*qp.outputs.send_cq, completions_);
   const bool receives_taken =
       Flush(*qp.outputs.receive_cq, qp.receive_completions());
   if (std::optional<QpEvent>& event = qp.event()) {
     if (qp.outputs.on_event) qp.outputs.on_event(*event);
     event.reset();
+  }
+  if (qp.shares_receives && qp.state() == QpState::kError &&
+      !std::exchange(qp.told_last_receive, true) && qp.outputs.on_event) {
+    qp.outputs.on_event(QpEvent::kLastReceive);
   }
   return sends_taken && receives_taken;
 }

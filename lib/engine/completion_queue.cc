@@ -52,6 +52,16 @@ void CompletionQueue::Arm(bool solicited_only) {
   armed_ = std::max(armed_, solicited_only ? Armed::kSolicited : Armed::kAny);
 }
 
+bool CompletionQueue::Resize(uint32_t capacity) {
+  std::vector<Completion> ring(capacity);
+  const std::lock_guard lock(mutex_);
+  if (size_ > capacity) return false;
+  for (size_t i = 0; i < size_; ++i) ring[i] = Slot(i);
+  ring_.swap(ring);
+  head_ = 0;
+  return true;
+}
+
 void CompletionQueue::Purge(Qpn qpn) {
   const std::lock_guard lock(mutex_);
   const size_t size = size_.load(std::memory_order_relaxed);

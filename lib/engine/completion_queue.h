@@ -36,6 +36,9 @@ class CompletionQueue {
   // or failed.
   void Arm(bool solicited_only);
 
+  // False, changing nothing, if it holds more.
+  bool Resize(uint32_t capacity);
+
   // Discards the completions of a QP that is being reset or destroyed.
   void Purge(Qpn qpn);
 

@@ -1,6 +1,7 @@
 #include "engine/dispatcher.h"
 
 #include "absl/cleanup/cleanup.h"
+#include "engine/datagram_port.h"
 
 namespace mrc {
 namespace {
@@ -8,7 +9,7 @@ namespace {
 wire::ParseOptions ParseOptionsFor(const TransportSettings& settings) {
   return {settings.udp_port.value_or(wire::kMrcUdpPort),
           settings.udp_port.value_or(wire::kRoceUdpPort), settings.dscp,
-          settings.strict && settings.trimming};
+          settings.strict && settings.trimming, true};
 }
 
 }  // namespace
@@ -58,11 +59,14 @@ size_t Dispatcher::ReceiveBatch() {
   }
   // Its reply will go at once, and must count the time that has passed.
   if (context_.settings.strict) context_.now = options_.clock->Now();
+  if (!wire::IsWrite(packet.bth.opcode) && AcceptForDatagrams(packet))
+    return std::nullopt;
   if (packet.destination != context_.address &&
       !parts_.peers.HasSource(packet.destination)) {
     return EngineCounter::kWrongAddress;
   }
   if (!wire::IsWrite(packet.bth.opcode)) {
+    if (wire::IsDatagram(packet.bth.opcode)) return EngineCounter::kUnknownQp;
     if (packet.bth.opcode == wire::Opcode::kEndpointRequest ||
         packet.bth.opcode == wire::Opcode::kEndpointResponse) {
       return AcceptEndpointOp(packet);
@@ -88,6 +92,20 @@ size_t Dispatcher::ReceiveBatch() {
   if (qp.state() != QpState::kError) qp.peer->prober_qp = &qp;
   parts_.active.Touch(qp);
   return std::nullopt;
+}
+
+// Returns whether a UD QP has taken it.
+bool Dispatcher::AcceptForDatagrams(const wire::Packet& packet) {
+  EngineQp* const qp = parts_.qps.Find(packet.bth.dest_qpn);
+  if (qp == nullptr || qp->datagrams == nullptr) return false;
+  if (packet.destination != context_.address &&
+      !parts_.peers.HasSource(packet.destination) &&
+      !link_.HasAddress(packet.destination))
+    return false;
+  bool taken = true;
+  qp->Try([&] { taken = qp->datagrams->OnPacket(packet); });
+  parts_.active.Touch(*qp);
+  return taken;
 }
 
 // Returns whether the packet was only for a QP's handshake.

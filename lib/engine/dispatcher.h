@@ -43,6 +43,7 @@ class Dispatcher {
 
  private:
   std::optional<EngineCounter> Accept(const wire::RxFrame& frame);
+  bool AcceptForDatagrams(const wire::Packet& packet);
   bool AcceptHandshake(const wire::Packet& packet);
   EngineCounter AcceptEndpointOp(const wire::Packet& packet);
 

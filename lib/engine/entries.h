@@ -6,6 +6,7 @@
 #include "engine/completion_queue.h"
 #include "engine/ready_queue.h"
 #include "engine/timer_heap.h"
+#include "message/service.h"
 #include "transport/qp.h"
 
 namespace mrc {
@@ -14,6 +15,7 @@ namespace control {
 struct EvPlan;
 }
 
+class DatagramPort;
 struct EnginePeer;
 
 // QPs share a peer if they have the same addresses and the same profiles.
@@ -31,16 +33,32 @@ struct PeerKey {
   PlaneSet unused_planes{};
 };
 
-struct EngineQp : Qp {
+// A base, so that the service outlasts the QP that refers to it.
+struct ServiceOwner {
+  std::unique_ptr<message::Service> service;  // A verbs QP has one.
+};
+
+struct EngineQp : ServiceOwner, Qp {
   using Qp::Qp;
 
+  // Whether a receive posted now would need the engine.
+  bool AwaitsReceive() const {
+    return state() == QpState::kError ||
+           (service != nullptr && service->AwaitsReceive());
+  }
+
   QpOutputs outputs;
+  DatagramPort* datagrams = nullptr;  // Its service, if that is UD's.
+  bool shares_receives = false;
+  bool told_last_receive = false;
   EnginePeer* peer = nullptr;  // From Connect until Reset.
   TimerSlot timer;
   ReadyLink<EngineQp> ready;
   bool touched = false;
   bool waiting = false;
 };
+
+inline EngineQp& EntryOf(Qp& qp) { return static_cast<EngineQp&>(qp); }
 
 struct EnginePeer : Peer {
   using Peer::Peer;

@@ -45,6 +45,8 @@ struct LinkInfo {
   // A link that sends a run of packets on one path for the price of one gives
   // the most bytes of such a run, counted from each BTH.
   uint32_t burst_bytes = 0;
+  // Where UD packets go, unless the settings give a port.
+  uint16_t datagram_port = wire::kRoceUdpPort;
 };
 
 struct LinkState {
@@ -77,6 +79,10 @@ class Link {
   virtual void OnConnect(const IpAddress& /*source*/, const IpAddress& /*peer*/,
                          Qpn /*qpn*/, Instant /*now*/) {}
   virtual void OnPeerGone(const IpAddress& /*peer*/) {}
+  // From now on, any host may send to this engine, for it has a UD QP.
+  virtual void AdmitStrangers() {}
+  // Whether it is one of the device's addresses, besides the default one.
+  virtual bool HasAddress(const IpAddress& /*address*/) { return false; }
 
   // The planes that do not lead to `peer`, or only to the NIC of another plane.
   virtual PlaneSet UnusablePlanes(const IpAddress& /*source*/,

@@ -1,9 +1,11 @@
-engine_needs = [policy_dep]
+engine_needs = [message_dep, policy_dep]
 engine_lib = static_library(
   'mrc_engine',
   'active_qps.cc',
   'carrier_tracker.cc',
   'completion_queue.cc',
+  'datagram_port.cc',
+  'datagram_sender.cc',
   'dispatcher.cc',
   'endpoint_service.cc',
   'engine.cc',

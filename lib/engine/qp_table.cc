@@ -5,6 +5,8 @@
 #include <utility>
 
 #include "base/error.h"
+#include "engine/datagram_port.h"
+#include "message/channel.h"
 
 namespace mrc {
 namespace {
@@ -15,19 +17,17 @@ absl::Status Expect(const Qp& qp, QpState state, const char* name) {
                qp.error().empty() ? "" : "; ", qp.error());
 }
 
-EngineQp& EntryOf(Qp& qp) { return static_cast<EngineQp&>(qp); }
-
 }  // namespace
 
 absl::StatusOr<Qp*> QpTable::Create(const QueueConfig& config,
-                                    QpOutputs outputs) {
+                                    QpOutputs outputs,
+                                    const message::Setup* service) {
   if (qps_.size() == kMaxQps) {
     return Error(ENOMEM, "an engine has at most ", kMaxQps,
                  " QPs; destroy some, or configure more engines");
   }
   const size_t most_qps = std::bit_ceil(qps_.size() + 1);
   parts_.active.Reserve(most_qps, config.send_depth);
-  parts_.monitor.Reserve(most_qps);
   MakeRoom(qps_);
 
   // Numbers go round the whole block, so that late packets find no new QP.
@@ -40,7 +40,26 @@ absl::StatusOr<Qp*> QpTable::Create(const QueueConfig& config,
   // Once they have gone round, this must differ from the earlier QP's.
   const uint32_t generation =
       numbers_used_ > Qpn::kBlockSize ? 1 + random_.Below(1 << 15) : 0;
-  auto qp = std::make_unique<EngineQp>(context_, qpn, config, generation);
+  std::unique_ptr<EngineQp> qp;
+  if (service == nullptr) {
+    qp = std::make_unique<EngineQp>(context_, qpn, config, generation);
+  } else if (service->datagrams) {
+    qp = std::make_unique<EngineQp>(
+        context_, qpn, QueueConfig{.send_depth = 1, .receive_depth = 0},
+        generation);
+    auto port = std::make_unique<DatagramPort>(
+        options_, context_, *this, *qp, config, *service, random_.Next());
+    qp->datagrams = port.get();
+    qp->service = std::move(port);
+  } else {
+    auto channel =
+        std::make_unique<message::Channel>(context_, config, *service);
+    qp = std::make_unique<EngineQp>(context_, qpn, channel->CarrierQueues(),
+                                    generation);
+    channel->Start(*qp);
+    qp->service = std::move(channel);
+  }
+  qp->shares_receives = service != nullptr && service->shared != nullptr;
   qp->outputs = std::move(outputs);
   qp->outputs.send_cq->AddEngine(options_.index);
   qp->outputs.receive_cq->AddEngine(options_.index);
@@ -84,15 +103,11 @@ absl::Status QpTable::Check(const ConnectConfig& config,
   return absl::OkStatus();
 }
 
-absl::Status QpTable::Connect(Qp& qp, const ConnectConfig& config) {
+EnginePeer& QpTable::AcquirePeer(const ConnectConfig& config) {
   const PeerKey key = parts_.policy.KeyFor(config);
-  absl::Status status = Expect(qp, QpState::kInit, "INIT");
-  status.Update(Check(config, key));
-  if (!status.ok()) return status;
-
-  context_.now = options_.clock->Now();
   // All that may run out of memory comes before any change that counts.
   parts_.peers.Reserve(key);
+  parts_.monitor.Reserve(std::bit_ceil(parts_.peers.all().size() + 1));
   EnginePeer* peer = parts_.peers.Find(key);
   auto fresh =
       peer == nullptr ? parts_.policy.NewPeer(key, random_.Next()) : nullptr;
@@ -104,15 +119,44 @@ absl::Status QpTable::Connect(Qp& qp, const ConnectConfig& config) {
     parts_.carrier.OnNewPeer(*peer);
   }
   ++peer->qp_count;
-  EntryOf(qp).peer = peer;
-  qp.Connect(*peer, config);
+  return *peer;
+}
+
+void QpTable::ReleasePeer(EnginePeer& peer) {
+  if (--peer.qp_count != 0) return parts_.scheduler.Update(peer);
+  const IpAddress address = peer.address;
+  parts_.monitor.Remove(peer);
+  parts_.peers.Remove(peer);
+  options_.peer_ports->Remove(address);
+  if (parts_.peers.FindAny(address, context_.address) == nullptr)
+    options_.link->OnPeerGone(address);
+}
+
+absl::Status QpTable::Connect(Qp& qp, const ConnectConfig& config) {
+  absl::Status status = Expect(qp, QpState::kInit, "INIT");
+  if (EntryOf(qp).datagrams != nullptr) {
+    if (status.ok()) qp.StepAlone();
+    return status;
+  }
+  status.Update(Check(config, parts_.policy.KeyFor(config)));
+  if (!status.ok()) return status;
+  context_.now = options_.clock->Now();
+  EntryOf(qp).peer = &AcquirePeer(config);
+  qp.Connect(*EntryOf(qp).peer, config);
   context_.frames.Flush();
-  return absl::OkStatus();
+  return status;
 }
 
 absl::Status QpTable::StartSending(Qp& qp, const SendConfig& config) {
   absl::Status status = Expect(qp, QpState::kConnected, "RTR");
-  if (status.ok()) qp.StartSending(config);
+  if (!status.ok()) return status;
+  if (EntryOf(qp).datagrams != nullptr) {
+    qp.StepAlone();
+  } else {
+    qp.StartSending(config);
+  }
+  // Responses may have been waiting for a first PSN.
+  if (EntryOf(qp).service != nullptr) parts_.active.Touch(EntryOf(qp));
   return status;
 }
 
@@ -122,6 +166,8 @@ void QpTable::Reset(Qp& qp) {
   context_.now = options_.clock->Now();
   qp.Reset();
   context_.frames.Flush();
+  if (entry.service != nullptr) entry.service->Reset();
+  entry.told_last_receive = false;
   entry.outputs.send_cq->Purge(qp.qpn());
   entry.outputs.receive_cq->Purge(qp.qpn());
   if (entry.peer == nullptr) return;
@@ -129,16 +175,7 @@ void QpTable::Reset(Qp& qp) {
   parts_.scheduler.Remove(entry);
   EnginePeer& peer = *std::exchange(entry.peer, nullptr);
   if (peer.prober_qp == &entry) peer.prober_qp = nullptr;
-  if (--peer.qp_count != 0) {
-    parts_.scheduler.Update(peer);
-    return;
-  }
-  const IpAddress address = peer.address;
-  parts_.monitor.Remove(peer);
-  parts_.peers.Remove(peer);
-  options_.peer_ports->Remove(address);
-  if (parts_.peers.FindAny(address, context_.address) == nullptr)
-    options_.link->OnPeerGone(address);
+  ReleasePeer(peer);
 }
 
 void QpTable::Fail(Qp& qp) {
@@ -149,13 +186,23 @@ void QpTable::Fail(Qp& qp) {
 }
 
 PostResult QpTable::PostSend(Qp& qp, const SendRequest& request) {
+  assert(EntryOf(qp).service == nullptr);
   parts_.active.Touch(EntryOf(qp));
   return qp.PostSend(request);
 }
 
+PostResult QpTable::PostMessage(Qp& qp, const message::Request& request) {
+  if (qp.state() < QpState::kSending) return PostResult::kWrongState;
+  parts_.active.Touch(EntryOf(qp));
+  return EntryOf(qp).service->PostSend(request);
+}
+
 PostResult QpTable::PostReceive(Qp& qp, const ReceiveRequest& request) {
-  if (qp.AwaitsReceive()) parts_.active.Touch(EntryOf(qp));
-  return qp.PostReceive(request);
+  EngineQp& entry = EntryOf(qp);
+  if (entry.AwaitsReceive()) parts_.active.Touch(entry);
+  return entry.service != nullptr && qp.state() != QpState::kReset
+             ? entry.service->PostReceive(request)
+             : qp.PostReceive(request);
 }
 
 }  // namespace mrc

@@ -33,7 +33,9 @@ class QpTable {
         random_(options.seed),
         next_index_(static_cast<uint16_t>(random_.Next())) {}
 
-  absl::StatusOr<Qp*> Create(const QueueConfig& config, QpOutputs outputs);
+  // With `service`, it is a verbs QP.
+  absl::StatusOr<Qp*> Create(const QueueConfig& config, QpOutputs outputs,
+                             const message::Setup* service = nullptr);
   void Destroy(Qp& qp);
 
   // These are described at DeviceQp. A post sends nothing until the engine's
@@ -44,7 +46,12 @@ class QpTable {
   void Reset(Qp& qp);
   void Fail(Qp& qp);
   PostResult PostSend(Qp& qp, const SendRequest& request);
+  PostResult PostMessage(Qp& qp, const message::Request& request);
   PostResult PostReceive(Qp& qp, const ReceiveRequest& request);
+
+  // A peer lasts until it has been released as often as acquired.
+  EnginePeer& AcquirePeer(const ConnectConfig& config);
+  void ReleasePeer(EnginePeer& peer);
 
   // Null if there is none.
   EngineQp* Find(Qpn qpn) const {

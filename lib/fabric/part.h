@@ -5,6 +5,7 @@
 
 #include <optional>
 #include <string>
+#include <tuple>
 
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
@@ -17,7 +18,10 @@ namespace mrc::fabric {
 struct Part {
   static constexpr char kExamples[] =
       "all, plane3, plane3/t0.1, plane3/t1.7, plane3/t0.1-t1.7 or plane3/host1";
-  friend bool operator==(const Part&, const Part&) = default;
+  friend bool operator==(const Part& a, const Part& b) {
+    return std::tie(a.plane, a.t0, a.t1, a.host) ==
+           std::tie(b.plane, b.t0, b.t1, b.host);
+  }
 
   // Also takes any case, a link's ends in either order, and the names of the
   // lab's interfaces: p3-t1.7-t0.1.
@@ -35,6 +39,7 @@ struct Part {
   std::optional<int> t0{};
   std::optional<int> t1{};
   std::optional<int> host{};
+  std::optional<int> t0_of_host{};  // As the name had it, for Check.
 };
 
 }  // namespace mrc::fabric

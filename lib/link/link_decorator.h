@@ -24,6 +24,10 @@ class LinkDecorator : public Link {
     return inner_.UnusablePlanes(source, peer);
   }
   void OnPeerGone(const IpAddress& peer) override { inner_.OnPeerGone(peer); }
+  void AdmitStrangers() override { inner_.AdmitStrangers(); }
+  bool HasAddress(const IpAddress& address) override {
+    return inner_.HasAddress(address);
+  }
   bool HasEnded(const IpAddress& peer, Qpn qpn) override {
     return inner_.HasEnded(peer, qpn);
   }

@@ -13,11 +13,13 @@
 
 namespace mrc {
 
-// The one key that both ends of a connection know without being told. It
-// reaches only the mailbox of a QP's upper layer.
-inline constexpr uint32_t kMailboxKey = 0x4D524301;
+// Keys from here to 0x4FFFFFFF are never a region's. They reach a QP's Inbox.
+inline constexpr uint32_t kFirstInboxKey = 0x40000000;
+constexpr bool IsInboxKey(uint32_t key) {
+  return key >> 28 == kFirstInboxKey >> 28;
+}
 
-// A key is never 0 or kMailboxKey, never one in use, and never one of the last
+// A key is never 0 or an inbox's, never one in use, and never one of the last
 // kQuarantine released, which late packets may still carry.
 class KeyAllocator {
  public:
@@ -25,7 +27,7 @@ class KeyAllocator {
 
   // Takes `candidate`, which should be unguessable, unless it must not be used.
   bool Take(uint32_t candidate) {
-    return candidate != 0 && candidate != kMailboxKey &&
+    return candidate != 0 && !IsInboxKey(candidate) &&
            MakeRoom(taken_).insert(candidate).second;
   }
 

@@ -51,6 +51,9 @@ struct Region {
   uint32_t domain = 0;  // The protection domain.
   bool local_write = false;
   bool remote_write = false;
+  bool remote_read = false;
+  bool remote_atomic = false;
+  bool takes_windows = false;
   // Even a QP that places in order may place into this region on arrival.
   bool relaxed_ordering = false;
   // Written through the engine's LatePlacer, not by the CPU.

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-namespace mrc::verbs {
+namespace mrc::message {
 namespace {
 
 constexpr int kMaxBackOff = 1023;
@@ -39,4 +39,4 @@ void ReplyWait::Filter(std::vector<Completion>& sends, uint64_t received,
   turns_to_skip_ = back_off_ / 4;
 }
 
-}  // namespace mrc::verbs
+}  // namespace mrc::message

@@ -13,7 +13,7 @@
 #include "base/time.h"
 #include "transport/work.h"
 
-namespace mrc::verbs {
+namespace mrc::message {
 
 // `received` is always the QP's count of payload bytes.
 class ReplyWait {
@@ -45,6 +45,6 @@ class ReplyWait {
   int turns_to_skip_ = 0;
 };
 
-}  // namespace mrc::verbs
+}  // namespace mrc::message
 
 #endif  // MRC_MESSAGE_REPLY_WAIT_H_

@@ -176,8 +176,8 @@ absl::StatusOr<std::vector<SharedDevice>> OpenDevices(
 
   std::vector<SharedDevice> devices;
   for (ibv_device* listed : all) {
-    // The kernel's devices are listed too, and only they are in sysfs.
-    if (listed->ibdev_path[0] != '\0') continue;
+    // The kernel's devices are listed too, and only they have a uverbs folder.
+    if (listed->dev_path[0] != '\0') continue;
     if (std::ranges::count(*claims, listed->name, &DpdkClaim::device) != 0) {
       // Whichever this rank has, they come where the first is listed.
       std::ranges::move(std::exchange(*dpdk, {}), std::back_inserter(devices));

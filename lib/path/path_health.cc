@@ -73,7 +73,7 @@ uint16_t PathHealth::AddPath() {
 
 void PathHealth::SetCarrier(PlaneSet own, PlaneSet down_at_peer) {
   own = own - denied_;
-  // A report that leaves no way to the peer is stale: it came somehow.
+  // If the peer's report leaves no plane, ignore it: it reached us on one.
   const PlaneSet both = own - down_at_peer;
   const PlaneSet reachable = both.empty() ? own : both;
   for (const PlaneId plane : reachable_ - reachable - denied_) {
@@ -170,8 +170,8 @@ bool PathHealth::ProbesHaveFailed(Element& element, PlaneId plane,
 void PathHealth::OnCongested(PathId id) {
   State& state = Touch(id).state;
   if (state == State::kGood) state = State::kSkipOnce;
-  // The path's own turn may be many round trips away, too late to even out the
-  // queues of the planes.
+  // Skip the plane once too. Skipping only this path would take effect too
+  // late, as its next turn may be many round trips away.
   uint8_t& owed = skips_owed_[id.plane.index()];
   if (owed < kMaxSkipsOwed) ++owed;
 }

@@ -195,7 +195,7 @@ class PathHealth {
   std::array<uint16_t, kMaxPlanes> denied_in_plane_{};
   size_t most_unwell_ = SIZE_MAX;
   uint32_t version_ = 0;
-  PlaneSet denied_;  // Planes with no other kind of path.
+  PlaneSet denied_;  // Planes whose paths are all denied.
   PlaneSet reachable_;
   PlaneSet healthy_;
   Instant last_arrival_ = kLongAgo;

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "transport/upper_layer.h"
-
 namespace mrc {
 namespace {
 
@@ -34,11 +32,22 @@ bool HasRightLength(const wire::Packet& packet, uint32_t mtu) {
   }
 }
 
+Inbox::Part PartOf(Opcode opcode, uint32_t key, uint32_t message_size,
+                   uint64_t address, std::span<const uint8_t> payload) {
+  return {key,
+          message_size,
+          address,
+          payload,
+          wire::StartsMessage(opcode),
+          wire::EndsMessage(opcode)};
+}
+
 }  // namespace
 
 Delivery::Delivery(const Connection& connection, ReceiveQueue& receives)
     : connection_(connection),
       receives_(receives),
+      inbox_(connection.queues.inbox),
       issued_(connection.config.first_psn - 1),
       delivered_(issued_),
       held_(connection) {}
@@ -76,11 +85,12 @@ Delivery::Outcome Delivery::Accept(const wire::Packet& packet,
     return Refuse(bth.psn, Syndrome::kInvalidRequest,
                   "more WriteIMMs were in flight than max_wimm_dest allows");
   }
-  if (!writes_allowed && !IsForLayer(packet.write.rkey)) {
+  const bool for_inbox = IsForInbox(packet.write.rkey);
+  if (!writes_allowed && !for_inbox) {
     return Refuse(bth.psn, Syndrome::kRemoteAccess,
                   "the QP's access flags do not allow remote writes");
   }
-  if (packet.payload_size != 0) {
+  if (packet.payload_size != 0 || for_inbox) {
     const Outcome outcome = TakePayload(packet);
     if (outcome != Outcome::kAccepted) return outcome;
   }
@@ -100,12 +110,14 @@ Delivery::Outcome Delivery::Refuse(Psn psn, Syndrome syndrome,
 Delivery::Outcome Delivery::TakePayload(const wire::Packet& packet) {
   TransportContext& context = connection_.context;
   const wire::WriteHeaders& write = packet.write;
-  if (IsForLayer(write.rkey)) {
-    if (packet.bth.psn != issued_ + 1) return Hold(packet);
-    return PlaceInLayer(packet.bth.psn, write.rkey, write.address,
-                        {packet.payload, packet.payload_size})
-               ? Outcome::kAccepted
-               : Outcome::kFaulty;
+  if (IsForInbox(write.rkey)) {
+    const Opcode opcode = packet.bth.opcode;
+    if (packet.bth.psn != issued_ + 1 || !InboxMayTake(opcode))
+      return Hold(packet);
+    return GiveToInbox(
+        PartOf(opcode, write.rkey, write.message_size, write.address,
+               {packet.payload, packet.payload_size}),
+        MayPutOff());
   }
   const Region* region =
       context.regions.Find(write.rkey, connection_.queues.domain, write.address,
@@ -120,9 +132,7 @@ Delivery::Outcome Delivery::TakePayload(const wire::Packet& packet) {
       (packet.bth.psn == issued_ + 1 && (region->late || !PlacerIsBusy()));
   if (!in_turn) return Hold(packet);
   // Only if this packet can lead to no other placement and no immediate.
-  if (!region->late && held_.empty() &&
-      first_immediate_ == immediates_.size() &&
-      !wire::HasImmediate(packet.bth.opcode)) {
+  if (!region->late && MayPutOff() && !wire::HasImmediate(packet.bth.opcode)) {
     return context.host_placer.Begin(region->At(write.address),
                                      {packet.payload, packet.payload_size},
                                      *this, packet.bth.psn)
@@ -138,6 +148,7 @@ Delivery::Outcome Delivery::TakePayload(const wire::Packet& packet) {
 // has completed.
 void Delivery::OnUnwritable(Psn psn) {
   delivered_ = std::min(delivered_, psn - 1);
+  if (psn == inbox_psn_) Allowed(psn, inbox_->OnUnwritable());
   Refuse(psn, Syndrome::kRemoteAccess, kUnwritable);
 }
 
@@ -146,15 +157,38 @@ void Delivery::OnUnwritable(Psn psn) {
                                     : Outcome::kNoPacketBuffer;
 }
 
-bool Delivery::IsForLayer(uint32_t rkey) const {
-  const UpperLayer* layer = connection_.queues.layer;
-  return layer != nullptr && layer->Owns(rkey);
+// The packet after `issued_`.
+bool Delivery::InboxMayTake(Opcode opcode) const {
+  return !inbox_ends_ &&
+         (!wire::StartsMessage(opcode) || delivered_ == issued_);
 }
 
-bool Delivery::PlaceInLayer(Psn psn, uint32_t rkey, uint64_t address,
-                            std::span<const uint8_t> payload) {
-  const UpperLayer::Refusal* refusal =
-      connection_.queues.layer->Place(rkey, address, payload);
+// Likewise.
+[[gnu::noinline]] Delivery::Outcome Delivery::GiveToInbox(
+    const Inbox::Part& part, bool may_put_off) {
+  const Psn psn = issued_ + 1;
+  HostPlacer& host = connection_.context.host_placer;
+  Inbox::Targets targets;
+  if (!Allowed(psn, inbox_->Route(part, targets))) return Outcome::kFaulty;
+  inbox_psn_ = psn;
+  may_put_off &= !part.last && targets.size() == 1;
+  const uint8_t* from = part.payload.data();
+  for (const auto& [region, address, size] : targets) {
+    const std::span piece(std::exchange(from, from + size), size);
+    if (region->late) {
+      const Outcome outcome = PlaceNow(psn, *region, address, piece, part.last);
+      if (outcome != Outcome::kAccepted) return outcome;
+    } else if (may_put_off ? !host.Begin(region->At(address), piece, *this, psn)
+                           : !host.PlaceNow(region->At(address), piece)) {
+      OnUnwritable(psn);
+      return Outcome::kFaulty;
+    }
+  }
+  inbox_ends_ = part.last;
+  return Outcome::kAccepted;
+}
+
+bool Delivery::Allowed(Psn psn, const Inbox::Refusal* refusal) {
   if (refusal != nullptr) Refuse(psn, refusal->syndrome, refusal->cause);
   return refusal == nullptr;
 }
@@ -195,8 +229,6 @@ Delivery::Outcome Delivery::PlaceNow(Psn psn, const Region& region,
     --at;
   immediates_.insert(immediates_.begin() + static_cast<ptrdiff_t>(at),
                      {packet.bth.psn,
-                      packet.write.rkey,
-                      packet.write.address,
                       {.qpn = connection_.qpn,
                        .byte_count = packet.write.message_size,
                        .immediate = packet.write.immediate,
@@ -204,11 +236,23 @@ Delivery::Outcome Delivery::PlaceNow(Psn psn, const Region& region,
 }
 
 bool Delivery::Advance(Psn cack) {
-  if (held_.empty()) {
-    issued_ = cack;
-  } else {
+  if (!held_.empty()) [[unlikely]]
+    return IssueAndDeliver(cack);
+  issued_ = cack;
+  return Deliver();
+}
+
+// A held packet may be waiting for the delivery of those before it.
+[[gnu::noinline]] bool Delivery::IssueAndDeliver(Psn cack) {
+  for (bool ack = false;;) {
+    const Psn before = delivered_;
     Issue(cack);
+    ack |= Deliver();
+    if (issued_ == cack || delivered_ == before) return ack;
   }
+}
+
+bool Delivery::Deliver() {
   if (last_placement_ == 0) return DeliverThrough(issued_);
 
   // Later packets keep the placer busy, so wait only for what it had been given
@@ -234,7 +278,7 @@ bool Delivery::Advance(Psn cack) {
 }
 
 // Places held packets whose turn has come.
-[[gnu::noinline]] void Delivery::Issue(Psn cack) {
+void Delivery::Issue(Psn cack) {
   for (; !held_.empty() && issued_ != cack; ++issued_) {
     const HeldPacket* held = held_.After(issued_);
     if (held == nullptr) continue;
@@ -247,9 +291,12 @@ bool Delivery::Advance(Psn cack) {
 // Places the packet that follows `issued_`. False if it must wait, or is
 // refused.
 bool Delivery::PlaceHeld(const HeldPacket& held) {
-  if (IsForLayer(held.rkey)) {
-    return PlaceInLayer(issued_ + 1, held.rkey, held.address,
-                        {held.payload.data(), held.size});
+  if (fault_ && fault_->psn <= issued_ + 1) return false;
+  if (IsForInbox(held.rkey)) {
+    return InboxMayTake(held.opcode) &&
+           GiveToInbox(PartOf(held.opcode, held.rkey, held.message_size,
+                              held.address, {held.payload.data(), held.size}),
+                       false) == Outcome::kAccepted;
   }
   const Region* region = connection_.context.regions.Find(
       held.rkey, connection_.queues.domain, held.address, held.size);
@@ -265,25 +312,24 @@ bool Delivery::PlaceHeld(const HeldPacket& held) {
 
 // False if the immediate is refused.
 [[gnu::noinline]] bool Delivery::Complete(const Immediate& immediate) {
-  static constexpr UpperLayer::Refusal kNoReceive{
+  static constexpr Inbox::Refusal kNoReceive{
       Syndrome::kRemoteOperation, "a WriteIMM arrived with no receive posted"};
-  const UpperLayer::Refusal* refusal = nullptr;
-  if (UpperLayer* layer = connection_.queues.layer) {
-    refusal = layer->OnImmediate(immediate.rkey, immediate.address,
-                                 immediate.completion);
-  } else if (!receives_.Complete(immediate.completion)) {
-    refusal = &kNoReceive;
-  }
-  if (refusal != nullptr)
-    Refuse(immediate.psn, refusal->syndrome, refusal->cause);
-  return refusal == nullptr;
+  if (inbox_ != nullptr)
+    return Allowed(immediate.psn, inbox_->OnImmediate(immediate.completion));
+  return receives_.Complete(immediate.completion) ||
+         Allowed(immediate.psn, &kNoReceive);
 }
 
 bool Delivery::DeliverThrough(Psn psn) {
   bool ack = false;
-  for (; delivered_ != psn && fault() == nullptr; ++delivered_) {
+  for (; delivered_ != psn && !Stopped(); ++delivered_) {
     const Psn next = delivered_ + 1;
     if (ends_message_.Take(next)) {
+      if (inbox_ends_ && next == inbox_psn_) {
+        inbox_ends_ = false;
+        inbox_psn_.reset();
+        if (!Allowed(next, inbox_->OnEnd())) break;
+      }
       if (first_immediate_ != immediates_.size() &&
           immediates_[first_immediate_].psn == next &&
           !Complete(immediates_[first_immediate_++])) {

@@ -11,6 +11,7 @@
 
 #include "transport/connection.h"
 #include "transport/held_packets.h"
+#include "transport/inbox.h"
 #include "transport/psn_bitmap.h"
 #include "transport/receive_queue.h"
 #include "wire/parser.h"
@@ -54,35 +55,44 @@ class Delivery final : private HostPlacer::Owner {
   Msn msn() const { return msn_; }
   // The fault, if its turn has come.
   const Fault* fault() const {
-    return fault_ && fault_->psn == delivered_ + 1 ? &*fault_ : nullptr;
+    return Stopped() && !(inbox_ != nullptr && inbox_->IsAnswering()) ? &*fault_
+                                                                      : nullptr;
   }
 
  private:
   struct Immediate {
     Psn psn;
-    uint32_t rkey;
-    uint64_t address;
     Completion completion;
   };
 
   Outcome Refuse(Psn psn, wire::Syndrome syndrome, const char* cause);
   Outcome TakePayload(const wire::Packet& packet);
   Outcome Hold(const wire::Packet& packet);
-  bool IsForLayer(uint32_t rkey) const;
-  bool PlaceInLayer(Psn psn, uint32_t rkey, uint64_t address,
-                    std::span<const uint8_t> payload);
+  bool Stopped() const { return fault_ && fault_->psn == delivered_ + 1; }
+  bool IsForInbox(uint32_t rkey) const {
+    return inbox_ != nullptr && IsInboxKey(rkey);
+  }
+  bool MayPutOff() const {
+    return held_.empty() && first_immediate_ == immediates_.size();
+  }
+  bool InboxMayTake(wire::Opcode opcode) const;
+  Outcome GiveToInbox(const Inbox::Part& part, bool may_put_off);
+  bool Allowed(Psn psn, const Inbox::Refusal* refusal);
   bool PlacerIsBusy() const;
   void OnUnwritable(Psn psn) override;
   Outcome PlaceNow(Psn psn, const Region& region, uint64_t address,
                    std::span<const uint8_t> payload, bool ends_message);
   void KeepImmediate(const wire::Packet& packet);
+  bool IssueAndDeliver(Psn cack);
   void Issue(Psn cack);
+  bool Deliver();
   bool PlaceHeld(const HeldPacket& held);
   bool Complete(const Immediate& immediate);
   bool DeliverThrough(Psn psn);
 
   const Connection& connection_;
   ReceiveQueue& receives_;
+  Inbox* const inbox_;
   Psn issued_;
   Psn delivered_;
   Msn msn_;
@@ -93,6 +103,9 @@ class Delivery final : private HostPlacer::Owner {
   size_t first_immediate_ = 0;
   HeldPackets held_;
   bool dropped_held_ = false;
+  // The last packet that the inbox was given, and whether OnEnd is owed for it.
+  std::optional<Psn> inbox_psn_;
+  bool inbox_ends_ = false;
 
   // Our last late placement. Everything through `settling_psn_` is visible once
   // placement `settling_` has finished.

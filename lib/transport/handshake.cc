@@ -184,7 +184,7 @@ std::optional<Instant> Handshake::PeerLeftAt(const Greeting& greeting) const {
   }
   const bool known = greeting.state == Greeting::State::kConnected &&
                      greeting.born <= peer_born_;
-  // A peer that is only catching up left a connection that we have left too.
+  // Ignore a disconnection that we have already made at this end.
   if (known || greeting.times_left <= TimesLeft()) return {};
   return context_.now - greeting.since_leaving;
 }

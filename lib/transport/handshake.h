@@ -65,8 +65,8 @@ class Handshake {
     Psn next_sent;
     Psn next_received;
     Instant left;
-    uint32_t times_left;  // That peer, in a row.
-    // The packets of the connection before it may be alive too.
+    uint32_t times_left;  // Disconnections in a row from that QP.
+    // It ended within kQuietTime of the previous one, whose packets may remain.
     bool brief;
   };
 
@@ -94,7 +94,7 @@ class Handshake {
   std::optional<Psn> peer_expects_;
   bool carried_ = false;  // Traffic, since the peer last connected.
   bool greeted_ = false;
-  bool foreign_ = false;  // It answered as any MRC device would.
+  bool foreign_ = false;  // The peer is not libmrc: it sent no greeting.
   int asked_ = 0;
   Instant next_ask_;
   Instant quiet_until_;

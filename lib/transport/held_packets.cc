@@ -1,7 +1,7 @@
 #include "transport/held_packets.h"
 
+#include <algorithm>
 #include <bit>
-#include <cstring>
 #include <new>
 #include <utility>
 
@@ -11,7 +11,7 @@ namespace {
 // Twice the longest wait before a packet is resent.
 constexpr Duration kFirstStall = 100ms;
 constexpr Duration kNextStall = 1s;
-// Looks are counted, not time, since this process may be the one that stopped.
+// About an hour. Counted in timer expiries, as this process may be stopped.
 constexpr int kMostStalls = 3600;
 
 }  // namespace
@@ -31,7 +31,9 @@ bool HeldPackets::Add(const wire::Packet& packet, Psn issued) {
   held->address = packet.write.address;
   held->rkey = packet.write.rkey;
   held->size = packet.payload_size;
-  std::memcpy(held->payload.data(), packet.payload, packet.payload_size);
+  held->message_size = packet.write.message_size;
+  held->opcode = packet.bth.opcode;
+  std::copy_n(packet.payload, packet.payload_size, held->payload.begin());
   ring_[SlotOf(packet.bth.psn)] = std::move(held);
   ++counted_;
   if (size_++ == 0) OnProgress();
@@ -76,7 +78,7 @@ void HeldPackets::OnProgress() {
 bool HeldPackets::OnDeadline() {
   Discount(counted_);
   deadline_ = connection_.context.now + kNextStall;
-  // The first look may come before the sender's last packets have been read.
+  // Not at the first expiry: an ended peer's last packets may still be unread.
   return ++stalls_ > kMostStalls || (stalls_ > 1 && connection_.PeerHasEnded());
 }
 

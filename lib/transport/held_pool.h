@@ -19,6 +19,8 @@ struct HeldPacket {
   uint64_t address = 0;
   uint32_t rkey = 0;
   uint32_t size = 0;
+  uint32_t message_size = 0;
+  wire::Opcode opcode{};
   std::array<uint8_t, wire::kMaxMtu> payload;
 };
 

@@ -53,7 +53,7 @@ Instant LossDetector::ResendDeadline(const PacketRecord& record) const {
 }
 
 void LossDetector::OnResent(const PacketRecord& record) {
-  // To the letter, only the caller's timer may resend it again.
+  // In strict mode, only the QP's retry timer may resend it again.
   if (connection_.context.settings.strict) return;
   deadline_ = std::min(deadline_, ResendDeadline(record));
 }

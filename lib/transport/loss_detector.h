@@ -38,8 +38,8 @@ class LossDetector {
   Instant deadline() const { return deadline_; }
   void OnDeadline();
 
-  // These blame no path. The first is for a silent QP, which says nothing of
-  // congestion either.
+  // Mark packets lost without counting against their paths. GiveUpOldest does
+  // not tell congestion control either.
   void GiveUpOldest();
   void GiveUpAll();
 

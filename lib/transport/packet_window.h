@@ -58,6 +58,7 @@ class PacketWindow {
   int acknowledged() const {
     return static_cast<int>(end_ - first_) - unacknowledged();
   }
+
   PacketRecord& operator[](PacketIndex index) {
     assert(Contains(index));
     return ChunkOf(index)->records[Offset(index)];
@@ -115,6 +116,7 @@ class PacketWindow {
   void ForEachInFlight(const Visit& visit) {
     if (in_flight_ != 0) ForEach(&Chunk::in_flight, visit);
   }
+
   PacketIndex OldestLost() {
     assert(lost_ > 0);
     PacketIndex oldest = 0;

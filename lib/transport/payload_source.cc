@@ -25,18 +25,19 @@ bool PayloadSource::Prepare() {
                             true);
 }
 
-[[gnu::noinline]] std::optional<SendQueue::Payload> PayloadSource::ReadAny(
+[[gnu::noinline]] SendQueue::Payload PayloadSource::ReadAny(
     uint32_t number, uint32_t offset, uint32_t size, bool retransmit) const {
   TransportContext& context = flight_.connection.context;
   const auto payload = read_ahead_ == nullptr
                            ? flight_.queue.Read(number, offset, size, context)
                            : read_ahead_->Read({number, offset}, size);
-  if (!retransmit || !payload || !payload->in_region) return payload;
+  if (!retransmit || payload.kind != SendQueue::Payload::Kind::kRegion)
+    return payload;
   // A link that cannot read a payload only spoils its packet. This copy, for
   // the resend, is where the requester learns of it.
   uint8_t* const copy = context.frames.ScratchForNext();
-  if (!context.guard.Copy(copy, payload->data, size)) return std::nullopt;
-  return SendQueue::Payload{copy, false};
+  if (!context.guard.Copy(copy, payload.data, size)) return {};
+  return {copy, SendQueue::Payload::Kind::kCopy};
 }
 
 }  // namespace mrc

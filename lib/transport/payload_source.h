@@ -5,7 +5,6 @@
 
 #include <cstdint>
 #include <memory>
-#include <optional>
 
 #include "transport/flight.h"
 #include "transport/read_ahead.h"
@@ -22,18 +21,17 @@ class PayloadSource {
   }
   // For the packet that is to go next. False if its bytes have yet to come.
   bool Prepare();
-  // Nothing if the bytes cannot be read. A resend goes from a copy.
-  std::optional<SendQueue::Payload> Read(uint32_t number, uint32_t offset,
-                                         uint32_t size, bool retransmit) const {
+  // A resend goes from a copy.
+  SendQueue::Payload Read(uint32_t number, uint32_t offset, uint32_t size,
+                          bool retransmit) const {
     if (read_ahead_ != nullptr || retransmit)
       return ReadAny(number, offset, size, retransmit);
     return flight_.queue.Read(number, offset, size, flight_.connection.context);
   }
 
  private:
-  std::optional<SendQueue::Payload> ReadAny(uint32_t number, uint32_t offset,
-                                            uint32_t size,
-                                            bool retransmit) const;
+  SendQueue::Payload ReadAny(uint32_t number, uint32_t offset, uint32_t size,
+                             bool retransmit) const;
 
   Flight& flight_;
   std::unique_ptr<ReadAhead> read_ahead_;  // Null unless there is a GPU.

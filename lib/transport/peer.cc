@@ -60,7 +60,7 @@ Peer::Peer(TransportContext& context, const IpAddress& source,
 
 [[gnu::noinline]] std::optional<PathId> Peer::DoubtedReplyPath(PathId reverse,
                                                                bool vary) {
-  // Doubt is no proof: the reverse path may be the only one that works.
+  // Use the reverse path half the time anyway: it may be the only good one.
   const bool explore = (vary || prober.unanswered()) && coin.Chance(0.5);
   if (prober.unanswered()) {
     // What we believe of the planes may be what is wrong.

@@ -8,7 +8,7 @@
 namespace mrc {
 namespace {
 
-// Trims are the congestion window's to cure, for as long as it can.
+// Trims cause no pause until the QP has stalled for this long.
 constexpr Duration kTrimPatience = 10ms;
 constexpr Duration kLongestPause = 50ms;
 // Up to this long, silence is put down to a peer that is not being scheduled.
@@ -66,8 +66,8 @@ void ProgressWatch::PauseAfterNack(bool trimmed) {
   }
 }
 
-// If the queue has then run empty, the timeout and every plane's delay are far
-// too long, and only probes can correct them.
+// Whether a switch's queue may have dropped the end of a burst. The RTT
+// estimates then include a queue that has gone, so probe early.
 bool ProgressWatch::MayHaveLostBurst() const {
   return flight_.window.unacknowledged() > kLeastBurst &&
          connection_.MayHaveOverflowed(silent_since_ -
@@ -98,7 +98,7 @@ void ProgressWatch::OnDeadline() {
   const Instant now = connection_.context.now;
   const Instant due = std::min(SilenceDeadline(), retry_.deadline());
   if (due < now - kLongSilence) {
-    // We have not been running. Only a silence timer shows since when.
+    // The timer is late, so this process was stopped. Do not count that time.
     if (flight_.AwaitsReply()) {
       retry_.Postpone(now - due);
     } else {

@@ -4,7 +4,6 @@
 #include <cassert>
 
 #include "base/format.h"
-#include "transport/upper_layer.h"
 
 namespace mrc {
 namespace {
@@ -38,7 +37,7 @@ Qp::Qp(TransportContext& context, Qpn qpn, const QueueConfig& config,
       handshake_(context, qpn, generation),
       sends_(config),
       receives_(config.receive_depth) {
-  assert(config.layer == nullptr || config.ordered_placement);
+  assert(config.inbox == nullptr || config.ordered_placement);
   Reset();
 }
 
@@ -62,8 +61,8 @@ void Qp::StartSending(const SendConfig& config) {
 }
 
 void Qp::Reset() {
-  // RC programs leave as soon as they have the last message.
-  if (config_.layer != nullptr && responder_) responder_->SendLastAcks();
+  // RC programs exit on the last message, so a lost ACK could not be repeated.
+  if (config_.inbox != nullptr && responder_) responder_->SendLastAcks();
   NotePsns();
   if (connection_) handshake_.Leave(next_sent_, next_received_);
   requester_.reset();
@@ -75,7 +74,6 @@ void Qp::Reset() {
   error_.clear();
   seeks_first_psn_ = false;
   state_ = QpState::kReset;
-  if (config_.layer != nullptr) config_.layer->Start(*this);
 }
 
 void Qp::Fail(absl::string_view cause, std::optional<QpEvent> event) {
@@ -116,8 +114,7 @@ void Qp::FlushReceives() {
 
 PostResult Qp::PostSend(const SendRequest& request) {
   if (state_ < QpState::kSending) return PostResult::kWrongState;
-  return config_.layer != nullptr ? config_.layer->PostSend(request)
-                                  : Enqueue(request);
+  return Enqueue(request);
 }
 
 PostResult Qp::Enqueue(const SendRequest& request) {
@@ -129,15 +126,9 @@ PostResult Qp::Enqueue(const SendRequest& request) {
 
 PostResult Qp::PostReceive(const ReceiveRequest& request) {
   if (state_ == QpState::kReset) return PostResult::kWrongState;
-  if (config_.layer != nullptr) return config_.layer->PostReceive(request);
   const PostResult result = receives_.Post(request.id);
   if (state_ == QpState::kError) FlushReceives();
   return result;
-}
-
-bool Qp::AwaitsReceive() const {
-  return state_ == QpState::kError ||
-         (config_.layer != nullptr && config_.layer->AwaitsReceive());
 }
 
 bool Qp::CanSend() {
@@ -270,10 +261,7 @@ void Qp::OnSack(const wire::Packet& packet) {
 
 Instant Qp::deadline() const {
   const Instant held = responder_ ? responder_->deadline() : kNever;
-  if (!requester_) return held;
-  return std::min(
-      {held, requester_->progress.deadline(),
-       config_.layer != nullptr ? config_.layer->deadline() : kNever});
+  return requester_ ? std::min(held, requester_->progress.deadline()) : held;
 }
 
 void Qp::OnDeadline() {
@@ -282,7 +270,7 @@ void Qp::OnDeadline() {
 }
 
 void Qp::Settle() {
-  if (state_ != QpState::kConnected && state_ != QpState::kSending) return;
+  if (!responder_ || state_ == QpState::kError) return;
   responder_->Flush();
   if (requester_) requester_->Settle();
   if (const Delivery::Fault* fault = responder_->fault()) {
@@ -299,10 +287,14 @@ void Qp::Settle() {
 
 void Qp::TakeSendCompletions(std::vector<Completion>& out) {
   if (state_ == QpState::kError) FlushReceives();
-  sends_.Retire(qpn_, context_.externals_released(), out);
-  if (config_.layer == nullptr) return;
-  config_.layer->Settle(out, receives_.completed());
-  if (requester_) requester_->Settle();
+  RetireSends([&](const SendQueue::Request& request) {
+    if (!request.signaled && request.status == WorkStatus::kSuccess) return;
+    Completion& completion = out.emplace_back();
+    completion.id = request.id;
+    completion.qpn = qpn_;
+    completion.byte_count = request.size;
+    completion.status = request.status;
+  });
 }
 
 bool Qp::IsWaiting() const {

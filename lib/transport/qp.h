@@ -27,6 +27,7 @@ class Qp {
   // Why it failed, naming its peer. Empty if it has not.
   const std::string& error() const { return error_; }
   const QpCounters& counters() const { return counters_; }
+  QpCounters& counters() { return counters_; }
   void AllowRemoteWrite(bool allow) { writes_allowed_ = allow; }
 
   // `peer` must last until Reset.
@@ -36,14 +37,18 @@ class Qp {
   }
   void Connect(Peer& peer, const ConnectConfig& config);
   void StartSending(const SendConfig& config);
+  // Takes either of those two steps with no peer. The QP is then only a number
+  // and a state.
+  void StepAlone() {
+    assert(state_ == QpState::kInit || state_ == QpState::kConnected);
+    state_ = state_ == QpState::kInit ? QpState::kConnected : QpState::kSending;
+  }
   void Reset();
   // Flushes all work. Does nothing in the error state.
   void Fail(absl::string_view cause, std::optional<QpEvent> event = {});
 
   PostResult PostSend(const SendRequest& request);
   PostResult PostReceive(const ReceiveRequest& request);
-  // Whether a receive posted now would need Settle.
-  bool AwaitsReceive() const;
 
   // Whether the packet belongs to this connection.
   bool Admits(const wire::Packet& packet) {
@@ -95,9 +100,17 @@ class Qp {
   }
   std::optional<QpEvent>& event() { return event_; }
 
-  // For the upper layer.
-  const TransportContext& context() const { return context_; }
+  // For whoever builds on its Writes. Enqueue also works in RTR, after CanSend,
+  // and OnEnqueued must follow those made since Settle.
   PostResult Enqueue(const SendRequest& request);
+  void OnEnqueued() {
+    if (requester_) requester_->Settle();
+  }
+  // In place of TakeSendCompletions. See SendQueue::Retire.
+  template <typename Visit>
+  void RetireSends(const Visit& visit) {
+    sends_.Retire(context_.externals_released(), visit);
+  }
   uint32_t requests_held() const { return sends_.held(); }
   // In RTR the program has not given a first PSN. The QP then probes for the
   // one that the peer expects, and can send once it has the answer.
@@ -130,7 +143,7 @@ class Qp {
   std::string error_;
   QpCounters counters_;
   Handshake handshake_;
-  // As the halves last had them.
+  // Saved from the requester and responder before they are destroyed.
   Psn next_sent_;
   Psn next_received_;
 

@@ -14,7 +14,7 @@
 
 namespace mrc {
 
-class UpperLayer;
+class Inbox;
 
 inline constexpr int kMaxMpr = 32;
 inline constexpr int kMaxImmediates = 1024;
@@ -35,7 +35,7 @@ struct QueueConfig {
   // Place payloads in PSN order, as RC does.
   bool ordered_placement = false;
   // Only with ordered placement. It must outlive the QP.
-  UpperLayer* layer = nullptr;
+  Inbox* inbox = nullptr;
 };
 
 // For RTR. A responder's limits default to the most that we can take, and a

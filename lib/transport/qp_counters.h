@@ -33,6 +33,7 @@ enum class QpCounter : uint8_t {
   kSacksSent,
   kNacksSent,
   kAcksSent,
+  kDatagramsDropped,
   kCount,
 };
 
@@ -41,13 +42,14 @@ using QpCounters = Counters<QpCounter>;
 inline void AppendNamed(const QpCounters& counters,
                         std::vector<NamedCounter>& out) {
   static constexpr const char* kNames[] = {
-      "packets_sent",    "bytes_sent",     "retransmits",
-      "losses_detected", "timeouts",       "probes_sent",
-      "sacks_received",  "nacks_received", "acks_received",
-      "replies_ignored", "zero_mpr_sacks", "packets_received",
-      "bytes_received",  "out_of_order",   "duplicates",
-      "outside_window",  "trimmed",        "congestion_marks",
-      "sacks_sent",      "nacks_sent",     "acks_sent"};
+      "packets_sent",     "bytes_sent",     "retransmits",
+      "losses_detected",  "timeouts",       "probes_sent",
+      "sacks_received",   "nacks_received", "acks_received",
+      "replies_ignored",  "zero_mpr_sacks", "packets_received",
+      "bytes_received",   "out_of_order",   "duplicates",
+      "outside_window",   "trimmed",        "congestion_marks",
+      "sacks_sent",       "nacks_sent",     "acks_sent",
+      "datagrams_dropped"};
   static_assert(std::size(kNames) == QpCounters::kSize);
   for (size_t i = 0; i < QpCounters::kSize; ++i) {
     out.push_back({kNames[i], counters[static_cast<QpCounter>(i)]});

@@ -84,7 +84,7 @@ void ReadAhead::FetchAhead(Position packet) {
            reader_.StateOf(pieces.front().ticket) == State::kEvicted))) {
     pieces.pop_front();
   }
-  // Numbers are used again in the end.
+  // Request numbers wrap, so keep the resend track from falling behind.
   if (again_.next < first_open) again_.Restart(first_open);
 
   ahead_.next = std::max(ahead_.next, packet);
@@ -134,11 +134,11 @@ void ReadAhead::Extend(Track& track, uint64_t bytes, uint32_t end_number,
   }
 }
 
-// kEvicted stands for all that the track will never have.
+// Returns kEvicted too if the track never fetched those bytes and never will.
 ReadAhead::State ReadAhead::Collect(const Track& track, Position packet,
                                     bool crcs_will_do) {
   parts_.clear();
-  direct_.reset();
+  direct_ = {};
   staged_through_ = 0;
   uint32_t end = 0;
   for (const Sge& sge : queue_.SgesOf(packet.number)) {
@@ -166,7 +166,8 @@ ReadAhead::State ReadAhead::Collect(const Track& track, Position packet,
         piece->bytes_before +
         std::min(piece->size, within + packet.offset + mtu_ - at.offset);
     if (piece->only_crcs) {
-      direct_ = {region->At(sge.address + at.offset), true,
+      direct_ = {region->At(sge.address + at.offset),
+                 SendQueue::Payload::Kind::kDevice, true,
                  reader_.Crc(piece->ticket, within / mtu_)};
     } else {
       parts_.push_back(reader_.Bytes(piece->ticket) + within);
@@ -175,9 +176,9 @@ ReadAhead::State ReadAhead::Collect(const Track& track, Position packet,
   return State::kReady;
 }
 
-[[gnu::noinline]] std::optional<SendQueue::Payload> ReadAhead::Read(
-    Position packet, uint32_t size) const {
-  if (failed_) return std::nullopt;
+[[gnu::noinline]] SendQueue::Payload ReadAhead::Read(Position packet,
+                                                     uint32_t size) const {
+  if (failed_) return {};
   if (direct_) return direct_;
   return queue_.Read(packet.number, packet.offset, size, context_,
                      parts_.data());

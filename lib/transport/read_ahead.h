@@ -6,7 +6,6 @@
 
 #include <cstdint>
 #include <deque>
-#include <optional>
 #include <vector>
 
 #include "memory/late_reader.h"
@@ -36,7 +35,7 @@ class ReadAhead {
   // be asked for in order.
   bool Stage(Position packet, bool retransmit);
   // As SendQueue::Read, for the packet just staged.
-  std::optional<SendQueue::Payload> Read(Position packet, uint32_t size) const;
+  SendQueue::Payload Read(Position packet, uint32_t size) const;
 
  private:
   using State = LateReader::State;
@@ -79,7 +78,7 @@ class ReadAhead {
 
   // The packet just staged.
   std::vector<const uint8_t*> parts_;
-  std::optional<SendQueue::Payload> direct_;
+  SendQueue::Payload direct_;
   uint64_t staged_through_ = 0;
   bool failed_ = false;
 };

@@ -138,7 +138,7 @@ void Responder::OnProbe(const wire::Packet& packet) {
 [[gnu::noinline]] void Responder::Flush() {
   if (AwaitsPlacer()) ack_due_ |= delivery_.Advance(arrivals_.cack());
   if (sack_due_) {
-    // A requester takes what no SACK has shown for lost, in the end.
+    // Report every arrival, or the requester will resend those left out.
     do {
       SendSack(latest_);
     } while (!connection_.context.settings.strict &&

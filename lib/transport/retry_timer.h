@@ -10,7 +10,7 @@
 
 namespace mrc {
 
-// To the letter, it expires after each period, and each expiry or NACK uses up
+// In strict mode it expires after each period, and each expiry or NACK uses up
 // a retry. Otherwise recovery does not wait for it, and it expires only once:
 // when there has been no progress for as long as all the retries would take.
 class RetryTimer {

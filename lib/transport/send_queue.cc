@@ -40,6 +40,7 @@ PostResult SendQueue::Post(const SendRequest& request) {
            .signaled = request.signaled,
            .solicited = request.solicited,
            .inline_data = request.inline_data,
+           .spoilable = request.spoilable,
            .operation = request.operation};
   if (request.with_immediate) ++immediates_posted_;
 
@@ -63,24 +64,6 @@ std::span<const Sge> SendQueue::SgesOf(uint32_t number) const {
           (*this)[number].sge_count};
 }
 
-SendRequest SendQueue::AsPosted(uint32_t number, Sge& scratch) const {
-  const Request& request = (*this)[number];
-  const uint8_t* copy =
-      inline_data_.data() + size_t{number & mask_} * config_.max_inline;
-  scratch = {reinterpret_cast<uintptr_t>(copy), request.size};
-  return {.id = request.id,
-          .source = request.inline_data ? std::span<const Sge>(&scratch, 1)
-                                        : SgesOf(number),
-          .remote_address = request.remote_address,
-          .rkey = request.rkey,
-          .immediate = request.immediate,
-          .with_immediate = request.with_immediate,
-          .signaled = request.signaled,
-          .solicited = request.solicited,
-          .inline_data = request.inline_data,
-          .operation = request.operation};
-}
-
 [[gnu::noinline]] bool SendQueue::IsReadable(uint32_t number,
                                              const RegionTable& regions) const {
   return std::ranges::all_of(SgesOf(number), [&](const Sge& sge) {
@@ -89,13 +72,14 @@ SendRequest SendQueue::AsPosted(uint32_t number, Sge& scratch) const {
   });
 }
 
-[[gnu::noinline]] std::optional<SendQueue::Payload> SendQueue::Read(
+[[gnu::noinline]] SendQueue::Payload SendQueue::Read(
     uint32_t number, uint32_t offset, uint32_t size, TransportContext& context,
     const uint8_t* const* staged) const {
-  if (size == 0) return Payload{nullptr, false};
+  using enum Payload::Kind;
+  if (size == 0) return {nullptr, kCopy};
   if ((*this)[number].inline_data) {
     const size_t start = size_t{number & mask_} * config_.max_inline;
-    return Payload{&inline_data_[start + offset], false};
+    return {&inline_data_[start + offset], kCopy};
   }
 
   uint8_t* gathered = nullptr;
@@ -109,35 +93,19 @@ SendRequest SendQueue::AsPosted(uint32_t number, Sge& scratch) const {
     const uint32_t part = std::min(sge.length - offset, size - done);
     const Region* region =
         context.regions.Find(sge.key, config_.domain, address, part);
-    if (region == nullptr) return std::nullopt;
+    if (region == nullptr) return {};
     const bool on_gpu = region->gpu != nullptr;
     const uint8_t* from = on_gpu ? *staged++ : region->At(address);
     if (part == size)
-      return Payload{from, region->zero_copy && !on_gpu, {}, !on_gpu};
+      return {from, on_gpu ? kCopy : kRegion, region->zero_copy && !on_gpu};
 
     if (gathered == nullptr) gathered = context.frames.ScratchForNext();
-    if (!context.guard.Copy(gathered + done, from, part)) return std::nullopt;
+    if (!context.guard.Copy(gathered + done, from, part)) return {};
     done += part;
     offset = 0;
     if (done == size) break;
   }
-  return Payload{gathered, false};
-}
-
-void SendQueue::Retire(Qpn qpn, uint64_t externals_released,
-                       std::vector<Completion>& out) {
-  for (; AwaitsRelease(); ++first_held_) {
-    const Request& request = (*this)[first_held_];
-    if (request.last_external > externals_released) return;
-    if (request.signaled || request.status != WorkStatus::kSuccess) {
-      Completion& completion = out.emplace_back();
-      completion.id = request.id;
-      completion.qpn = qpn;
-      completion.byte_count = request.size;
-      completion.status = request.status;
-      completion.operation = request.operation;
-    }
-  }
+  return {gathered, kCopy};
 }
 
 }  // namespace mrc

@@ -4,7 +4,6 @@
 #define MRC_TRANSPORT_SEND_QUEUE_H_
 
 #include <cstdint>
-#include <optional>
 #include <vector>
 
 #include "transport/context.h"
@@ -26,7 +25,8 @@ class SendQueue {
     bool with_immediate = false;
     bool signaled = false;
     bool solicited = false;
-    bool inline_data = false;
+    bool inline_data : 1 = false;
+    bool spoilable : 1 = false;
     Operation operation = Operation::kWrite;
     // kFlushed until the request has an outcome of its own.
     WorkStatus status = WorkStatus::kFlushed;
@@ -37,13 +37,21 @@ class SendQueue {
     uint64_t last_external = 0;
   };
 
+  // Small enough to be returned in registers. By default it could not be read.
   struct Payload {
-    const uint8_t* data;
-    bool zero_copy;
-    // Given if only the NIC can read `data`.
-    std::optional<uint32_t> crc{};
-    // It is the program's memory, which may have gone.
-    bool in_region = false;
+    explicit operator bool() const { return kind != Kind::kUnreadable; }
+
+    enum class Kind : uint8_t {
+      kUnreadable,
+      kCopy,    // The library's own memory.
+      kRegion,  // The program's, which may have gone.
+      kDevice,  // Only the NIC can read it, and `crc` is given.
+    };
+
+    const uint8_t* data = nullptr;
+    Kind kind = Kind::kUnreadable;
+    bool zero_copy = false;
+    uint32_t crc = 0;
   };
 
   explicit SendQueue(const QueueConfig& config);
@@ -63,22 +71,17 @@ class SendQueue {
     return requests_[number & mask_];
   }
 
-  // A request as it was posted. It refers to this queue, and to `scratch`.
-  SendRequest AsPosted(uint32_t number, Sge& scratch) const;
-
   // None is empty, and inline data has none.
   std::span<const Sge> SgesOf(uint32_t number) const;
   // Whether every scatter entry of the request lies in a region.
   bool IsReadable(uint32_t number, const RegionTable& regions) const;
-  // Part of a request's message, for the next frame of the batch. Nothing if
-  // its region has gone. `staged` has a copy of each piece of it that is on a
-  // GPU, in order.
-  std::optional<Payload> Read(uint32_t number, uint32_t offset, uint32_t size,
-                              TransportContext& context,
-                              const uint8_t* const* staged) const;
+  // Part of a request's message, for the next frame of the batch. `staged` has
+  // a copy of each piece of it that is on a GPU, in order.
+  Payload Read(uint32_t number, uint32_t offset, uint32_t size,
+               TransportContext& context, const uint8_t* const* staged) const;
   // The same with no GPU, and quicker if there is one scatter entry.
-  std::optional<Payload> Read(uint32_t number, uint32_t offset, uint32_t size,
-                              TransportContext& context) const {
+  Payload Read(uint32_t number, uint32_t offset, uint32_t size,
+               TransportContext& context) const {
     if ((*this)[number].sge_count != 1) [[unlikely]] {
       return Read(number, offset, size, context, nullptr);
     }
@@ -86,8 +89,8 @@ class SendQueue {
     const uint64_t address = sge.address + offset;
     const Region* region =
         context.regions.Find(sge.key, config_.domain, address, size);
-    if (region == nullptr) return std::nullopt;
-    return Payload{region->At(address), region->zero_copy, {}, true};
+    if (region == nullptr) return {};
+    return {region->At(address), Payload::Kind::kRegion, region->zero_copy};
   }
 
   // Gives first_open() its outcome; or flushes all that are open.
@@ -96,10 +99,16 @@ class SendQueue {
   // Forgets every request.
   void Clear() { first_held_ = first_open_ = end_ = immediates_posted_ = 0; }
 
-  // Frees finished requests whose buffers the link has released, in order, and
-  // appends their completions.
-  void Retire(Qpn qpn, uint64_t externals_released,
-              std::vector<Completion>& out);
+  // Frees finished requests whose buffers the link has released, in order, each
+  // after visit(request).
+  template <typename Visit>
+  void Retire(uint64_t externals_released, const Visit& visit) {
+    for (; AwaitsRelease(); ++first_held_) {
+      const Request& request = (*this)[first_held_];
+      if (request.last_external > externals_released) return;
+      visit(request);
+    }
+  }
   bool AwaitsRelease() const { return first_held_ != first_open_; }
 
  private:

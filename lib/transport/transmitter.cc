@@ -1,9 +1,12 @@
 #include "transport/transmitter.h"
 
 #include <algorithm>
+#include <array>
 
 namespace mrc {
 namespace {
+
+constexpr std::array<uint8_t, wire::kMaxMtu> kZeros{};
 
 wire::WriteHeaders HeadersOf(const SendQueue::Request& request, uint32_t number,
                              uint32_t offset,
@@ -19,7 +22,7 @@ wire::WriteHeaders HeadersOf(const SendQueue::Request& request, uint32_t number,
           .immediate = request.immediate};
 }
 
-// Of the first transmission of a packet of the next request.
+// Adds a newly sent packet of the next request to the window.
 void Record(Flight& flight, Instant now, PathId path, uint32_t size) {
   // Field by field: a whole record would be built on the stack, and read back.
   PacketRecord& record = flight.window.Append();
@@ -83,8 +86,9 @@ bool Transmitter::StartRequest() {
   SendQueue::Request& request = flight_.queue[flight_.next_request];
   const uint32_t mtu = connection_.config.mtu;
   const bool one_read = request.size <= mtu;
-  if (!one_read && !flight_.queue.IsReadable(flight_.next_request,
-                                             connection_.context.regions)) {
+  if (!one_read && !request.spoilable &&
+      !flight_.queue.IsReadable(flight_.next_request,
+                                connection_.context.regions)) {
     flight_.OnUnreadable(flight_.next_request);
     return false;
   }
@@ -119,7 +123,7 @@ bool Transmitter::StartRequest() {
                 .psn = flight.config.first_psn + flight.window.end()};
   wire::WriteHeaders headers = HeadersOf(request, flight.next_request,
                                          flight.next_offset, context.settings);
-  const uint8_t* data = payload->data;
+  const uint8_t* data = payload.data;
   Burst burst = chosen;
   int sent = 0;
   for (; sent < most && ChoosePath(burst, context, peer); ++sent) {
@@ -131,7 +135,7 @@ bool Transmitter::StartRequest() {
     headers.Write(bth, Framer::AfterBth(frame));
     frame.payload = data;
     frame.guard = &context.guard;
-    if (payload->zero_copy) {
+    if (payload.zero_copy) {
       frame.kind = wire::PayloadKind::kExternal;
       request.last_external = ++context.externals_sent;
     }
@@ -240,8 +244,10 @@ uint32_t Transmitter::Emit(uint32_t number, PacketIndex index, PathId path,
   const uint32_t mtu = connection_.config.mtu;
   const auto offset = static_cast<uint32_t>(index - request.first_packet) * mtu;
   const uint32_t size = std::min(mtu, request.size - offset);
-  const auto payload = payloads_.Read(number, offset, size, retransmit);
-  if (!payload) {
+  using Kind = SendQueue::Payload::Kind;
+  const SendQueue::Payload payload =
+      payloads_.Read(number, offset, size, retransmit);
+  if (!payload && !request.spoilable) {
     flight_.OnUnreadable(number);
     return 0;
   }
@@ -261,15 +267,17 @@ uint32_t Transmitter::Emit(uint32_t number, PacketIndex index, PathId path,
       wire::TrafficClass::Of(connection_.DataDscp(retransmit),
                              wire::Ecn::kCapable),
       bth, wire::WriteHeaders::Size(bth), size);
-  HeadersOf(request, number, offset, context.settings)
-      .Write(bth, Framer::AfterBth(frame));
-  frame.payload = payload->data;
-  frame.guard = payload->in_region ? &context.guard : nullptr;
-  // The first try may have failed because the buffer changed under its ICRC.
-  if (payload->zero_copy && !retransmit) {
-    frame.kind = payload->crc ? wire::PayloadKind::kDevice
-                              : wire::PayloadKind::kExternal;
-    frame.payload_crc = payload->crc.value_or(0);
+  wire::WriteHeaders headers =
+      HeadersOf(request, number, offset, context.settings);
+  if (!payload) ++headers.rkey;
+  headers.Write(bth, Framer::AfterBth(frame));
+  frame.payload = payload ? payload.data : kZeros.data();
+  frame.guard = payload.kind == Kind::kRegion ? &context.guard : nullptr;
+  // Resends are copied: the buffer may have changed after the first's ICRC.
+  if (payload.zero_copy && !retransmit) {
+    frame.kind = payload.kind == Kind::kDevice ? wire::PayloadKind::kDevice
+                                               : wire::PayloadKind::kExternal;
+    frame.payload_crc = payload.crc;
     request.last_external = ++context.externals_sent;
   }
 

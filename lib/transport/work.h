@@ -23,9 +23,22 @@ inline uint64_t TotalLength(std::span<const Sge> list) {
   return length;
 }
 
-// MRC has only the first. The others are an upper layer's, which carries them
-// in Writes; the QP merely hands the value back in the completion.
-enum class Operation : uint8_t { kWrite, kSend, kSendWithImmediate, kInternal };
+// MRC has only the first. A QP carries any other in a Write, and only hands the
+// value back.
+enum class Operation : uint8_t {
+  kWrite,
+  kSend,
+  kSendWithImmediate,
+  kSendWithInvalidate,
+  kRead,
+  kCompareAndSwap,
+  kFetchAndAdd,
+  kBind,
+  kInvalidate,
+  // No program posts these.
+  kNote,
+  kResponse,
+};
 
 struct SendRequest {
   uint64_t id = 0;
@@ -38,12 +51,15 @@ struct SendRequest {
   bool solicited = false;
   // The source is copied during the post, and needs no key.
   bool inline_data = false;
+  // If the source cannot be read, zeros go to the key after `rkey`, and the QP
+  // does not fail.
+  bool spoilable = false;
   Operation operation = Operation::kWrite;
 };
 
 struct ReceiveRequest {
   uint64_t id = 0;
-  std::span<const Sge> buffers{};  // Only an upper layer writes to these.
+  std::span<const Sge> buffers{};  // Only Sends write to these.
 };
 
 enum class PostResult : uint8_t {
@@ -65,21 +81,30 @@ enum class WorkStatus : uint8_t {
   kRemoteOperation,
   kLocalLength,
   kReceiverNotReady,
+  kWindowBind,
 };
 
 struct Completion {
   uint64_t id = 0;
   Qpn qpn{};
   uint32_t byte_count = 0;
-  uint32_t immediate = 0;  // Of a receive, in host byte order.
+  uint32_t immediate =
+      0;  // Of a receive, in host order; or an invalidated key.
   WorkStatus status = WorkStatus::kSuccess;
   bool is_receive = false;
   bool solicited = false;
   Operation operation = Operation::kWrite;
+  Qpn source{};  // Of a datagram.
 };
 
-// Why a QP entered the error state without a failed request to show for it.
-enum class QpEvent : uint8_t { kFatal, kInvalidRequest, kAccessError };
+// Why a QP entered the error state without a failed request to show for it; or
+// that it will take no more from its shared receive queue.
+enum class QpEvent : uint8_t {
+  kFatal,
+  kInvalidRequest,
+  kAccessError,
+  kLastReceive
+};
 
 }  // namespace mrc
 

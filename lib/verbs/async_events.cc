@@ -1,9 +1,10 @@
-// The asynchronous events of ports, and of verbs CQs and QPs.
+// The asynchronous events of ports, and of verbs CQs, QPs and SRQs.
 
 #include "api/entry_point.h"
+#include "api/forward.h"
 #include "verbs/cq.h"
-#include "verbs/forward.h"
 #include "verbs/qp.h"
+#include "verbs/srq.h"
 
 namespace mrc::verbs {
 namespace {
@@ -17,6 +18,8 @@ ibv_async_event ToAsyncEvent(const api::Event& event) {
     result.element.port_num = event.port;
   } else if (event.type == IBV_EVENT_CQ_ERR) {
     result.element.cq = ibv_cq_ex_to_cq(static_cast<VerbsCq*>(event.source));
+  } else if (event.type == IBV_EVENT_SRQ_LIMIT_REACHED) {
+    result.element.srq = static_cast<VerbsSrq*>(event.source);
   } else {
     result.element.qp = &static_cast<VerbsQp*>(event.source)->qp_base;
   }
@@ -55,6 +58,10 @@ void ibv_ack_async_event(ibv_async_event* event) {
     case IBV_EVENT_CQ_ERR:
       if (Acknowledge(event->element.cq)) return;
       break;
+    case IBV_EVENT_SRQ_LIMIT_REACHED:
+      if (Acknowledge(event->element.srq)) return;
+      break;
+    case IBV_EVENT_QP_LAST_WQE_REACHED:
     case IBV_EVENT_QP_FATAL:
     case IBV_EVENT_QP_REQ_ERR:
     case IBV_EVENT_QP_ACCESS_ERR:

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "api/entry_point.h"
-#include "verbs/forward.h"
+#include "api/forward.h"
 
 namespace mrc::verbs {
 namespace {
@@ -64,7 +64,7 @@ absl::StatusOr<VerbsCq*> Create(api::VerbsContext& owner, int64_t entries,
   if (!status.ok()) return status;
   return new VerbsCq(owner,
                      std::max(static_cast<int>(entries), kLeastCqEntries),
-                     user_context, Ours(channel));
+                     user_context, Ours(channel), static_cast<int>(vector));
 }
 
 absl::StatusOr<VerbsCq*> CreateExtended(api::VerbsContext& owner,
@@ -102,8 +102,8 @@ Channel::Channel(api::VerbsContext& owner,
 Channel::~Channel() { Ours(context)->CancelAtClose(this); }
 
 VerbsCq::VerbsCq(api::VerbsContext& owner, int entries, void* user_context,
-                 Channel* events)
-    : ibv_cq_ex{}, CqBase(owner, entries, events) {
+                 Channel* events, int vector)
+    : ibv_cq_ex{}, CqBase(owner, entries, events, vector) {
   context = &owner.context;
   channel = events;
   cq_context = user_context;
@@ -164,6 +164,20 @@ ibv_cq* ibv_create_cq(ibv_context* context, int cqe, void* cq_context,
       NullOnFailure<VerbsCq>(__func__, {{"context", Ours(context)}}, [&] {
         return Create(*Ours(context), cqe, cq_context, channel, comp_vector);
       }));
+}
+
+int ibv_resize_cq(ibv_cq* cq, int cqe) {
+  if (IsForeign(cq)) return MRC_REAL(ibv_resize_cq)(cq, cqe);
+  return ErrnoOnFailure(__func__, {{"cq", Ours(cq)}}, [&] {
+    absl::Status status = VerbsCq::Check(*Ours(cq->context), cqe, nullptr, 0);
+    if (!status.ok()) return status;
+    const int entries = std::max(cqe, kLeastCqEntries);
+    if (!Ours(cq)->queue().Resize(entries))
+      return Error(EINVAL, "the CQ holds more than ", entries,
+                   " completions; poll first");
+    cq->cqe = entries;
+    return status;
+  });
 }
 
 int ibv_destroy_cq(ibv_cq* cq) {

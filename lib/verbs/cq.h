@@ -21,7 +21,7 @@ struct Channel final : ibv_comp_channel, api::ChannelBase {
 // Every one is extended: ibv_cq is the start of ibv_cq_ex.
 struct VerbsCq final : ibv_cq_ex, api::CqBase {
   VerbsCq(api::VerbsContext& owner, int entries, void* user_context,
-          Channel* events);
+          Channel* events, int vector);
   ~VerbsCq();
 
   // Held from ibv_start_poll until ibv_end_poll.

@@ -9,11 +9,13 @@
 #include <vector>
 
 #include "api/entry_point.h"
+#include "api/forward.h"
 #include "api/verbs_objects.h"
 #include "verbs/cq.h"
-#include "verbs/forward.h"
 #include "verbs/qp.h"
 #include "verbs/queries.h"
+#include "verbs/regions.h"
+#include "verbs/srq.h"
 
 namespace mrc::verbs {
 namespace {
@@ -63,6 +65,8 @@ absl::StatusOr<ibv_context*> Open(ibv_device& device) {
   table.query_port = QueryPort;
   AddCqOperations(table);
   AddQpOperations(table);
+  AddSrqOperations(table);
+  AddMemoryOperations(table);
   return &table.context;
 }
 

@@ -2,35 +2,18 @@
 // once the addresses can be used again, of System V's never, and a container
 // may forbid it. So the engines are told first.
 
-#include <dlfcn.h>
 #include <sys/mman.h>
 #include <sys/shm.h>
 
-#include <atomic>
 #include <cerrno>
 #include <cstdarg>
 #include <cstdint>
 
 #include "api/mapping_check.h"
 #include "device/unmap_watcher.h"
+#include "verbs/next.h"
 
 namespace mrc::verbs {
-namespace {
-
-// The C library's function, or another library's wrapper. A static variable's
-// guard would hang if the allocator came back here from dlsym.
-template <auto kOurs>
-decltype(kOurs) Next(const char* name) {
-  static constinit std::atomic<void*> next = nullptr;
-  if (next == nullptr) {
-    void* const found = dlsym(RTLD_NEXT, name);
-    // There is no next if the C library was loaded ahead of us.
-    next = found != nullptr ? found : dlsym(RTLD_DEFAULT, name);
-  }
-  return reinterpret_cast<decltype(kOurs)>(next.load());
-}
-
-}  // namespace
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 extern "C" {

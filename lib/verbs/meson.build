@@ -1,28 +1,39 @@
-verbs_lib = shared_library(
-  'mrc-verbs',
+verbs_calls = static_library(
+  'mrc_verbs',
+  'address_handle.cc',
   'async_events.cc',
   'cq.cc',
   'devices.cc',
-  'mapping_calls.cc',
   'qp.cc',
+  'qp_post.cc',
   'queries.cc',
   'regions.cc',
   'regions_newer.cc',
   'request_builder.cc',
+  'srq.cc',
   'unsupported.cc',
-  link_with: core_lib,
-  dependencies: [api_needs, ibverbs_dep, dl_dep],
-  link_args: [
-    '-Wl,-Bsymbolic',
-    # The engines' threads call into it, and may outlive a dlclose.
-    '-Wl,-z,nodelete',
-    # It calls libibverbs only through dlsym, yet must depend on it.
-    '-Wl,--push-state,--no-as-needed,-libverbs,--pop-state',
-    '-Wl,--version-script=' + meson.current_source_dir() / 'libmrc-verbs.map',
-  ],
-  link_depends: 'libmrc-verbs.map',
-  install: true,
-  install_rpath: '$ORIGIN',
+  dependencies: api_needs,
+)
+verbs_parts = {
+  'sources': files('mapping_calls.cc'),
+  'link_whole': [verbs_calls, cm_lib],
+  'link_with': [core_lib, connect_lib],
+  'dependencies': [api_needs, dl_dep],
+  'link_depends': files('libmrc-verbs.map'),
+  'install': true,
+  'install_rpath': '$ORIGIN',
+}
+verbs_link_args = [
+  '-Wl,-Bsymbolic',
+  # The engines' threads call into it, and may outlive a dlclose.
+  '-Wl,-z,nodelete',
+  '-Wl,--version-script=' + meson.current_source_dir() / 'libmrc-verbs.map',
+]
+verbs_lib = shared_library(
+  'mrc-verbs',
+  kwargs: verbs_parts,
+  # Whoever opens it by name looks in it for libibverbs's other functions.
+  link_args: [verbs_link_args, '-Wl,--push-state,--no-as-needed,-libverbs,--pop-state'],
 )
 
 # The order matters: a call of ibv_* goes to the first library that has it.

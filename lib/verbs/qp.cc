@@ -1,14 +1,15 @@
 #include "verbs/qp.h"
 
 #include <algorithm>
+#include <bit>
 #include <cerrno>
 #include <memory>
 #include <utility>
 
 #include "api/entry_point.h"
-#include "message/rc_layer.h"
+#include "api/forward.h"
+#include "api/qp_post.h"
 #include "verbs/cq.h"
-#include "verbs/forward.h"
 #include "verbs/lids.h"
 
 namespace mrc::verbs {
@@ -17,13 +18,13 @@ namespace {
 using api::ErrnoOnFailure;
 using api::IsForeign;
 
-absl::Status CheckKind(const ibv_qp_init_attr& attr) {
-  if (attr.qp_type != IBV_QPT_RC) {
-    return Error(EOPNOTSUPP, "MRC carries only QPs of type IBV_QPT_RC");
-  }
-  if (attr.srq != nullptr) {
-    return Error(EOPNOTSUPP, "MRC has no shared receive queues");
-  }
+absl::Status CheckKind(const api::VerbsContext& owner,
+                       const ibv_qp_init_attr& attr) {
+  if (OpcodesOf(attr.qp_type) == 0)
+    return Error(EOPNOTSUPP,
+                 "qp_type must be IBV_QPT_RC, IBV_QPT_UC or IBV_QPT_UD");
+  if (attr.srq != nullptr && attr.srq->context != &owner.context)
+    return Error(EINVAL, "srq belongs to another context");
   if (IsForeign(attr.send_cq) || IsForeign(attr.recv_cq)) {
     return Error(EINVAL, "send_cq or recv_cq belongs to another device");
   }
@@ -41,14 +42,14 @@ absl::Status CheckExtensions(const ibv_qp_init_attr_ex& attr) {
       (given(IBV_QP_INIT_ATTR_CREATE_FLAGS) && attr.create_flags != 0)) {
     return Error(EOPNOTSUPP, "the only extensions are pd and send_ops_flags");
   }
-  constexpr uint64_t kOperations =
-      IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM |
-      IBV_QP_EX_WITH_SEND | IBV_QP_EX_WITH_SEND_WITH_IMM;
-  if (given(IBV_QP_INIT_ATTR_SEND_OPS_FLAGS) &&
-      (attr.send_ops_flags & ~kOperations) != 0) {
-    return Error(EOPNOTSUPP,
-                 "send_ops_flags may name only Writes and Sends: MRC has no "
-                 "Read and no atomics");
+  // An opcode's flag is the bit of its number.
+  static_assert(IBV_QP_EX_WITH_SEND_WITH_INV == 1 << IBV_WR_SEND_WITH_INV);
+  const uint64_t lacking = attr.send_ops_flags & ~OpcodesOf(attr.qp_type);
+  if (given(IBV_QP_INIT_ATTR_SEND_OPS_FLAGS) && lacking != 0) {
+    return Error(
+        EOPNOTSUPP,
+        "send_ops_flags names an operation that this type of QP lacks: ",
+        api::NameOf(ibv_wr_opcode(std::min(std::countr_zero(lacking), 15))));
   }
   return given(IBV_QP_INIT_ATTR_PD)
              ? absl::OkStatus()
@@ -87,59 +88,49 @@ int Post(const char* function, ibv_qp* qp, WorkRequest* wr,
 
 absl::StatusOr<VerbsQp*> VerbsQp::Create(api::VerbsContext& owner, ibv_pd* pd,
                                          ibv_qp_init_attr& attr) {
-  absl::Status status = CheckKind(attr);
+  absl::Status status = CheckKind(owner, attr);
   if (!status.ok()) return status;
   Setup setup{pd, Ours(attr.send_cq), Ours(attr.recv_cq), attr.cap,
               attr.sq_sig_all != 0};
+  if (attr.srq != nullptr) setup.cap.max_recv_wr = setup.cap.max_recv_sge = 0;
   setup.cap.max_recv_sge = std::max(setup.cap.max_recv_sge, 1U);
   status = Check(owner, setup);
   if (!status.ok()) return status;
 
   std::unique_ptr<VerbsQp> qp(new VerbsQp(owner, setup, attr));
-  status = qp->OpenWithLayer();
+  status = qp->Open(message::Setup{
+      .datagrams = attr.qp_type == IBV_QPT_UD,
+      .max_receive_sges = qp->cap().max_recv_sge,
+      .shared = attr.srq != nullptr ? &Ours(attr.srq)->receives : nullptr});
   if (!status.ok()) return status;
+  qp->qp_base.handle = qp->qp_base.qp_num = qp->device_qp().qpn().value();
   attr.cap = qp->cap();
   return qp.release();
 }
 
 VerbsQp::VerbsQp(api::VerbsContext& owner, const Setup& setup,
                  const ibv_qp_init_attr& attr)
-    : ibv_qp_ex{}, QpBase(owner, setup), granted_(attr) {
+    : ibv_qp_ex{}, QpBase(owner, setup), granted_(attr), srq_(Ours(attr.srq)) {
   granted_.cap = cap();
   qp_base.context = &owner.context;
   qp_base.qp_context = attr.qp_context;
   qp_base.pd = setup.pd;
   qp_base.send_cq = attr.send_cq;
   qp_base.recv_cq = attr.recv_cq;
-  qp_base.qp_type = IBV_QPT_RC;
+  qp_base.srq = attr.srq;
+  qp_base.qp_type = attr.qp_type;
   RequestBuilder::Install(*this);
-}
-
-VerbsQp::~VerbsQp() {
-  if (key_ != 0) owner()->device().Deregister(key_);
-}
-
-absl::Status VerbsQp::OpenWithLayer() {
-  // An empty region keeps the key from any other use.
-  const absl::StatusOr<uint32_t> key = owner()->device().Register({});
-  if (!key.ok()) return key.status();
-  key_ = *key;
-  auto layer =
-      std::make_unique<RcLayer>(key_, queue_config(), cap().max_recv_sge);
-  layer_ = layer.get();
-  absl::Status status = Open(layer_->QueuesBelow(), std::move(layer));
-  if (status.ok()) qp_base.handle = qp_base.qp_num = device_qp().qpn().value();
-  return status;
 }
 
 absl::Status VerbsQp::Change(ibv_qp_attr attr, unsigned mask) {
   if ((mask & IBV_QP_AV) != 0) ResolveLid(owner()->device(), attr.ah_attr);
   // MRC_STRICT asks for the masks of mrc.h, which are not those of RC.
-  absl::Status status = Modify({.verbs = &attr, .verbs_mask = mask}, false);
-  if (!status.ok()) return status;
-  Describe(&attr, nullptr);
-  layer_->SetRnr(attr.rnr_retry, attr.min_rnr_timer);
-  return absl::OkStatus();
+  absl::Status status = Modify({.verbs = &attr,
+                                .verbs_mask = mask,
+                                .datagrams = granted_.qp_type == IBV_QPT_UD},
+                               false);
+  if (status.ok()) Describe(&attr, nullptr);
+  return status;
 }
 
 void VerbsQp::Describe(ibv_qp_attr* attr, ibv_qp_init_attr* init_attr) {
@@ -149,8 +140,6 @@ void VerbsQp::Describe(ibv_qp_attr* attr, ibv_qp_init_attr* init_attr) {
   }
   if (init_attr != nullptr) *init_attr = granted_;
 }
-
-uint32_t VerbsQp::room() const { return layer_->room(); }
 
 void AddQpOperations(verbs_context& table) {
   table.create_qp_ex = CreateQpEx;

@@ -1,4 +1,4 @@
-// What lies behind our ibv_qp: an MRC QP with RC's layer on top.
+// What lies behind our ibv_qp: an MRC QP with a service on top.
 
 #ifndef MRC_VERBS_QP_H_
 #define MRC_VERBS_QP_H_
@@ -11,10 +11,9 @@
 #include "absl/status/statusor.h"
 #include "api/qp_base.h"
 #include "verbs/request_builder.h"
+#include "verbs/srq.h"
 
 namespace mrc::verbs {
-
-class RcLayer;
 
 // Every one is extended: ibv_qp is the start of ibv_qp_ex.
 class VerbsQp final : public ibv_qp_ex, public api::QpBase {
@@ -22,23 +21,27 @@ class VerbsQp final : public ibv_qp_ex, public api::QpBase {
   // Sets attr.cap to what is granted.
   static absl::StatusOr<VerbsQp*> Create(api::VerbsContext& owner, ibv_pd* pd,
                                          ibv_qp_init_attr& attr);
-  ~VerbsQp();
+  ~VerbsQp() { Close(); }
 
   absl::Status Change(ibv_qp_attr attr, unsigned mask);
   void Describe(ibv_qp_attr* attr, ibv_qp_init_attr* init_attr);
 
   RequestBuilder& builder() { return builder_; }
-  // How many more requests the send queue takes.
-  uint32_t room() const;
+  // As in QpBase, for all that the QP's type allows.
+  absl::Status Post(ibv_send_wr*& next) const;
+  absl::Status Post(ibv_recv_wr*& next) const;
+  // Whether Post would take it, given the right state and room in the queue.
+  absl::Status CheckSend(const ibv_send_wr& wr) const;
 
  private:
   VerbsQp(api::VerbsContext& owner, const Setup& setup,
           const ibv_qp_init_attr& attr);
-  absl::Status OpenWithLayer();
+  absl::Status Convert(const ibv_send_wr& wr, message::Request& request) const;
+  absl::Status Address(const ibv_send_wr& wr, message::Request& request) const;
+  absl::Status Bind(const ibv_send_wr& wr, message::Request& request) const;
 
   ibv_qp_init_attr granted_;
-  uint32_t key_ = 0;
-  RcLayer* layer_ = nullptr;  // QpBase owns it.
+  const api::Use<VerbsSrq> srq_;
   RequestBuilder builder_;
 };
 
@@ -47,6 +50,10 @@ inline VerbsQp* Ours(ibv_qp* qp) {
   assert(qp == nullptr || !IsForeign(qp->context));
   return static_cast<VerbsQp*>(reinterpret_cast<ibv_qp_ex*>(qp));
 }
+
+// The opcodes that a type of QP takes, a bit for each. 0 if there is no such
+// type.
+uint64_t OpcodesOf(ibv_qp_type type);
 
 void AddQpOperations(verbs_context& table);
 

@@ -12,8 +12,10 @@
 #include <vector>
 
 #include "api/entry_point.h"
+#include "api/forward.h"
 #include "api/verbs_objects.h"
-#include "verbs/forward.h"
+#include "message/protocol.h"
+#include "verbs/cq.h"
 #include "verbs/lids.h"
 #include "wire/headers.h"
 
@@ -25,10 +27,11 @@ namespace {
 using api::ErrnoOnFailure;
 using api::IsForeign;
 using api::MinusOneOnFailure;
-using api::Ours;
 
 // "MRC". perftest picks its code path by this, so no real device may have it.
 constexpr uint32_t kPartId = 0x4D5243;
+// A locally administered OUI, which no maker is given.
+constexpr uint32_t kVendorId = 0x024D52;
 constexpr uint16_t kDefaultPkey = 0xFFFF;
 constexpr uint8_t kPhysicalDisabled = 3;
 constexpr uint8_t kPhysicalLinkUp = 5;
@@ -50,14 +53,24 @@ ibv_device_attr DeviceAttributes(const api::VerbsContext& context) {
   attr.sys_image_guid = attr.node_guid;
   attr.max_mr_size = UINT64_MAX;
   attr.page_size_cap = ~static_cast<uint64_t>(getpagesize() - 1);
+  attr.vendor_id = kVendorId;
   attr.vendor_part_id = kPartId;
   attr.max_qp = Device::kMaxQpsPerEngine * device.config().engines;
   attr.max_qp_wr = kMaxQueueDepth;
-  attr.device_cap_flags = IBV_DEVICE_CURR_QP_STATE_MOD |
-                          IBV_DEVICE_PORT_ACTIVE_EVENT |
-                          IBV_DEVICE_RC_RNR_NAK_GEN | IBV_DEVICE_SYS_IMAGE_GUID;
-  attr.max_sge = kMaxSges;
-  attr.max_cq = attr.max_mr = attr.max_pd = api::kUnlimited;
+  attr.device_cap_flags =
+      IBV_DEVICE_CURR_QP_STATE_MOD | IBV_DEVICE_PORT_ACTIVE_EVENT |
+      IBV_DEVICE_RC_RNR_NAK_GEN | IBV_DEVICE_SYS_IMAGE_GUID |
+      IBV_DEVICE_SRQ_RESIZE | IBV_DEVICE_MEM_WINDOW |
+      IBV_DEVICE_MEM_WINDOW_TYPE_2B | IBV_DEVICE_MEM_MGT_EXTENSIONS;
+  attr.max_sge = attr.max_sge_rd = attr.max_srq_sge = kMaxSges;
+  attr.max_cq = attr.max_mr = attr.max_pd = attr.max_ah = attr.max_srq =
+      api::kUnlimited;
+  attr.max_srq_wr = kMaxQueueDepth;
+  attr.max_mw = message::Windows::kMost;
+  attr.max_qp_rd_atom = attr.max_qp_init_rd_atom = message::kMaxFetches;
+  attr.max_res_rd_atom = attr.max_qp_rd_atom * attr.max_qp;
+  // They are the CPU's, but UCX uses atomics only if it finds this value.
+  attr.atomic_cap = IBV_ATOMIC_HCA;
   attr.max_cqe = api::kMaxCqEntries;
   attr.max_pkeys = 1;
   attr.phys_port_cnt = device.info().planes;
@@ -92,7 +105,7 @@ ibv_port_attr PortAttributes(const Device& device, PlaneId plane) {
   attr.max_mtu = IBV_MTU_4096;
   attr.active_mtu = api::LargestMtu(device);
   attr.gid_tbl_len = static_cast<int>(device.Gids().size());
-  attr.port_cap_flags = IBV_PORT_IP_BASED_GIDS;
+  attr.port_cap_flags = IBV_PORT_IP_BASED_GIDS | IBV_PORT_CM_SUP;
   attr.max_msg_sz = wire::kMaxMessageSize;
   attr.pkey_tbl_len = 1;
   attr.lid = LidOf(device);
@@ -144,6 +157,14 @@ int QueryDevice(ibv_context* context,
         extended.orig_attr = DeviceAttributes(*Ours(context));
         extended.device_cap_flags_ex = extended.orig_attr.device_cap_flags;
         extended.phys_port_cnt_ex = extended.orig_attr.phys_port_cnt;
+        constexpr uint32_t kMessages = IBV_ODP_SUPPORT_SEND |
+                                       IBV_ODP_SUPPORT_RECV |
+                                       IBV_ODP_SUPPORT_SRQ_RECV;
+        constexpr uint32_t kWrites = kMessages | IBV_ODP_SUPPORT_WRITE;
+        extended.odp_caps = {
+            IBV_ODP_SUPPORT | IBV_ODP_SUPPORT_IMPLICIT,
+            {kWrites | IBV_ODP_SUPPORT_READ | IBV_ODP_SUPPORT_ATOMIC, kWrites,
+             kMessages}};
         CopyOut(extended, attr, size);
         return absl::OkStatus();
       });

@@ -8,8 +8,8 @@
 #include <cerrno>
 
 #include "api/entry_point.h"
+#include "api/forward.h"
 #include "api/verbs_objects.h"
-#include "verbs/forward.h"
 
 namespace mrc::verbs {
 namespace {

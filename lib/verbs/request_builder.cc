@@ -15,16 +15,14 @@ RequestBuilder& Of(ibv_qp_ex* qp) {
   return static_cast<VerbsQp*>(qp)->builder();
 }
 
-template <ibv_wr_opcode kOpcode, typename... Arguments>
-void Unsupported(ibv_qp_ex* qp, Arguments... /*arguments*/) {
-  Of(qp).Add(*qp, kOpcode);
+ibv_send_wr& Begin(ibv_qp_ex* qp, ibv_wr_opcode opcode) {
+  return Of(qp).Add(*qp, opcode);
 }
 
 int CompleteBatch(ibv_qp_ex* extended) {
   VerbsQp* qp = static_cast<VerbsQp*>(extended);
-  const int result = api::ErrnoOnFailure("ibv_wr_complete", {{"qp", qp}}, [&] {
-    return qp->builder().Post(*qp, qp->room());
-  });
+  const int result = api::ErrnoOnFailure(
+      "ibv_wr_complete", {{"qp", qp}}, [&] { return qp->builder().Post(*qp); });
   qp->builder().End();
   return result;
 }
@@ -37,21 +35,44 @@ void RequestBuilder::Install(ibv_qp_ex& calls) {
   calls.wr_complete = CompleteBatch;
 
   calls.wr_rdma_write = [](ibv_qp_ex* qp, uint32_t rkey, uint64_t address) {
-    Of(qp).Add(*qp, IBV_WR_RDMA_WRITE, 0, rkey, address);
+    Begin(qp, IBV_WR_RDMA_WRITE).wr.rdma = {address, rkey};
   };
   calls.wr_rdma_write_imm = [](ibv_qp_ex* qp, uint32_t rkey, uint64_t address,
                                __be32 immediate) {
-    Of(qp).Add(*qp, IBV_WR_RDMA_WRITE_WITH_IMM, immediate, rkey, address);
+    ibv_send_wr& wr = Begin(qp, IBV_WR_RDMA_WRITE_WITH_IMM);
+    wr.wr.rdma = {address, rkey};
+    wr.imm_data = immediate;
   };
-  calls.wr_send = [](ibv_qp_ex* qp) { Of(qp).Add(*qp, IBV_WR_SEND); };
+  calls.wr_rdma_read = [](ibv_qp_ex* qp, uint32_t rkey, uint64_t address) {
+    Begin(qp, IBV_WR_RDMA_READ).wr.rdma = {address, rkey};
+  };
+  calls.wr_atomic_cmp_swp = [](ibv_qp_ex* qp, uint32_t rkey, uint64_t address,
+                               uint64_t compare, uint64_t swap) {
+    Begin(qp, IBV_WR_ATOMIC_CMP_AND_SWP).wr.atomic = {address, compare, swap,
+                                                      rkey};
+  };
+  calls.wr_atomic_fetch_add = [](ibv_qp_ex* qp, uint32_t rkey, uint64_t address,
+                                 uint64_t add) {
+    Begin(qp, IBV_WR_ATOMIC_FETCH_AND_ADD).wr.atomic = {address, add, 0, rkey};
+  };
+  calls.wr_send = [](ibv_qp_ex* qp) { Begin(qp, IBV_WR_SEND); };
   calls.wr_send_imm = [](ibv_qp_ex* qp, __be32 immediate) {
-    Of(qp).Add(*qp, IBV_WR_SEND_WITH_IMM, immediate);
+    Begin(qp, IBV_WR_SEND_WITH_IMM).imm_data = immediate;
   };
-  calls.wr_rdma_read = Unsupported<IBV_WR_RDMA_READ>;
-  calls.wr_atomic_cmp_swp = Unsupported<IBV_WR_ATOMIC_CMP_AND_SWP>;
-  calls.wr_atomic_fetch_add = Unsupported<IBV_WR_ATOMIC_FETCH_AND_ADD>;
-  calls.wr_local_inv = Unsupported<IBV_WR_LOCAL_INV>;
-  calls.wr_send_inv = Unsupported<IBV_WR_SEND_WITH_INV>;
+  calls.wr_send_inv = [](ibv_qp_ex* qp, uint32_t rkey) {
+    Begin(qp, IBV_WR_SEND_WITH_INV).invalidate_rkey = rkey;
+  };
+  calls.wr_local_inv = [](ibv_qp_ex* qp, uint32_t rkey) {
+    Begin(qp, IBV_WR_LOCAL_INV).invalidate_rkey = rkey;
+  };
+  calls.wr_bind_mw = [](ibv_qp_ex* qp, ibv_mw* window, uint32_t rkey,
+                        const ibv_mw_bind_info* info) {
+    Begin(qp, IBV_WR_BIND_MW).bind_mw = {window, rkey, *info};
+  };
+  calls.wr_set_ud_addr = [](ibv_qp_ex* qp, ibv_ah* handle, uint32_t qpn,
+                            uint32_t qkey) {
+    Of(qp).SetAddress(handle, qpn, qkey);
+  };
 
   calls.wr_set_sge = [](ibv_qp_ex* qp, uint32_t key, uint64_t address,
                         uint32_t length) {
@@ -88,13 +109,12 @@ void RequestBuilder::ChangeLast(const Step& step) {
   }
 }
 
-void RequestBuilder::Add(const ibv_qp_ex& qp, ibv_wr_opcode opcode,
-                         __be32 immediate, uint32_t rkey, uint64_t address) {
+ibv_send_wr& RequestBuilder::Add(const ibv_qp_ex& qp, ibv_wr_opcode opcode) {
   try {
     if (count_ == requests_.size()) requests_.emplace_back();
   } catch (const std::bad_alloc&) {
     fault_ = Fault::kNoMemory;
-    return;
+    return lost_;
   }
   Request& request = requests_[count_++];
   request.sges.clear();
@@ -103,8 +123,11 @@ void RequestBuilder::Add(const ibv_qp_ex& qp, ibv_wr_opcode opcode,
   wr.opcode = opcode;
   // Here it is the setter that makes data inline.
   wr.send_flags = qp.wr_flags & ~IBV_SEND_INLINE;
-  wr.imm_data = immediate;
-  wr.wr.rdma = {address, rkey};
+  return wr;
+}
+
+void RequestBuilder::SetAddress(ibv_ah* handle, uint32_t qpn, uint32_t qkey) {
+  ChangeLast([&](Request& last) { last.wr.wr.ud = {handle, qpn, qkey}; });
 }
 
 void RequestBuilder::SetSges(std::span<const ibv_sge> sges) {
@@ -129,12 +152,12 @@ void RequestBuilder::SetInline(std::span<const ibv_data_buf> buffers) {
   });
 }
 
-absl::Status RequestBuilder::Post(const api::QpBase& qp, uint32_t room) {
+absl::Status RequestBuilder::Post(const VerbsQp& qp) {
   if (fault_ == Fault::kNoMemory) return Error(ENOMEM, "out of memory");
   if (fault_ == Fault::kNoRequest) {
     return Error(EINVAL, "data was set before any request was begun");
   }
-  if (count_ > room) return qp.Refusal(PostResult::kQueueFull);
+  if (count_ > qp.device_qp().room()) return qp.Refusal(PostResult::kQueueFull);
   ibv_send_wr* first = nullptr;
   for (size_t i = count_; i-- > 0;) {
     ibv_send_wr& wr = requests_[i].wr;

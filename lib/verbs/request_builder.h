@@ -15,6 +15,8 @@
 
 namespace mrc::verbs {
 
+class VerbsQp;
+
 class RequestBuilder {
  public:
   // Points the calls of a VerbsQp at its builder.
@@ -24,11 +26,11 @@ class RequestBuilder {
   void Start();
   void End() { mutex_.unlock(); }
   // Posts all of the batch, or none of it.
-  absl::Status Post(const api::QpBase& qp, uint32_t room);
+  absl::Status Post(const VerbsQp& qp);
 
   // These cannot report a failure, so Post does.
-  void Add(const ibv_qp_ex& qp, ibv_wr_opcode opcode, __be32 immediate = 0,
-           uint32_t rkey = 0, uint64_t address = 0);
+  ibv_send_wr& Add(const ibv_qp_ex& qp, ibv_wr_opcode opcode);
+  void SetAddress(ibv_ah* handle, uint32_t qpn, uint32_t qkey);
   void SetSges(std::span<const ibv_sge> sges);
   void SetInline(std::span<const ibv_data_buf> buffers);
 
@@ -47,6 +49,7 @@ class RequestBuilder {
   // Only the first `count_` are of this batch. The rest keep their storage.
   std::vector<Request> requests_;
   size_t count_ = 0;
+  ibv_send_wr lost_{};  // Stands in for one that had no memory.
   Fault fault_ = Fault::kNone;
 };
 

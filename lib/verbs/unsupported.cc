@@ -4,8 +4,8 @@
 #include <cerrno>
 
 #include "api/entry_point.h"
+#include "api/forward.h"
 #include "api/verbs_objects.h"
-#include "verbs/forward.h"
 
 struct ibv_comp_cntr;
 struct ibv_comp_cntr_caps;
@@ -19,9 +19,7 @@ namespace {
 
 void Refuse(const char* function) {
   api::ErrnoOnFailure(function, {}, [] {
-    return Error(EOPNOTSUPP,
-                 "not supported on an MRC device, which has only RC QPs "
-                 "with Writes and Sends");
+    return Error(EOPNOTSUPP, "not supported on an MRC device");
   });
 }
 
@@ -38,10 +36,8 @@ void Refuse(const char* function) {
   }
 
 // clang-format off
-MRC_UNSUPPORTED(int, -1, ibv_get_device_index, (ibv_device* object), object)
 
-MRC_UNSUPPORTED(int, EOPNOTSUPP, ibv_resize_cq,
-    (ibv_cq* object, int cqe), object, cqe)
+
 MRC_UNSUPPORTED(int, EOPNOTSUPP, ibv_attach_mcast,
     (ibv_qp* object, const ibv_gid* gid, uint16_t lid), object, gid, lid)
 MRC_UNSUPPORTED(int, EOPNOTSUPP, ibv_detach_mcast,
@@ -50,27 +46,10 @@ MRC_UNSUPPORTED(int, EOPNOTSUPP, ibv_query_ece,
     (ibv_qp* object, ibv_ece* ece), object, ece)
 MRC_UNSUPPORTED(int, EOPNOTSUPP, ibv_set_ece,
     (ibv_qp* object, ibv_ece* ece), object, ece)
-MRC_UNSUPPORTED(ibv_srq*, nullptr, ibv_create_srq,
-    (ibv_pd* object, ibv_srq_init_attr* attr), object, attr)
-
-MRC_UNSUPPORTED(ibv_ah*, nullptr, ibv_create_ah,
-    (ibv_pd* object, ibv_ah_attr* attr), object, attr)
-MRC_UNSUPPORTED(ibv_ah*, nullptr, ibv_create_ah_from_wc,
-    (ibv_pd* object, ibv_wc* wc, ibv_grh* grh, uint8_t port),
-    object, wc, grh, port)
-MRC_UNSUPPORTED(int, -1, ibv_init_ah_from_wc,
-    (ibv_context* object, uint8_t port, ibv_wc* wc, ibv_grh* grh,
-     ibv_ah_attr* attr),
-    object, port, wc, grh, attr)
 MRC_UNSUPPORTED(int, -EOPNOTSUPP, ibv_resolve_eth_l2_from_gid,
     (ibv_context* object, ibv_ah_attr* attr, uint8_t mac[ETHERNET_LL_SIZE],
      uint16_t* vlan),
     object, attr, mac, vlan)
-
-MRC_UNSUPPORTED(int, IBV_REREG_MR_ERR_INPUT, ibv_rereg_mr,
-    (ibv_mr* object, int flags, ibv_pd* pd, void* address, size_t length,
-     int access),
-    object, flags, pd, address, length, access)
 
 MRC_UNSUPPORTED(ibv_pd*, nullptr, ibv_import_pd,
     (ibv_context* object, uint32_t handle), object, handle)
@@ -92,7 +71,10 @@ MRC_UNSUPPORTED(int, EOPNOTSUPP, ibv_qp_attach_comp_cntr,
     object, counter, attr)
 // clang-format on
 
-// Only a question, so the answer is no error to log.
+// These two are only questions, so the answer is no error to log.
+extern "C" int ibv_get_device_index(ibv_device* device) {
+  return api::IsForeign(device) ? MRC_REAL(ibv_get_device_index)(device) : -1;
+}
 extern "C" int _ibv_query_comp_cntr_caps(ibv_context* context,
                                          ibv_comp_cntr_caps* caps,
                                          size_t size) {

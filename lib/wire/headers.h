@@ -18,6 +18,8 @@
 namespace mrc::wire {
 
 enum class Opcode : uint8_t {
+  kDatagram = 0x64,  // These two are RoCE's UD Sends.
+  kDatagramImm = 0x65,
   kWriteFirst = 0xC6,
   kWriteMiddle = 0xC7,
   kWriteLast = 0xC8,
@@ -33,8 +35,14 @@ enum class Opcode : uint8_t {
 };
 
 constexpr bool IsMrc(Opcode op) { return static_cast<uint8_t>(op) >> 5 == 6; }
+constexpr bool IsDatagram(Opcode op) {
+  return op == Opcode::kDatagram || op == Opcode::kDatagramImm;
+}
 constexpr bool IsWrite(Opcode op) {
   return op >= Opcode::kWriteFirst && op <= Opcode::kWriteOnlyImm;
+}
+constexpr bool StartsMessage(Opcode op) {
+  return op == Opcode::kWriteFirst || op >= Opcode::kWriteOnly;
 }
 constexpr bool EndsMessage(Opcode op) {
   return op >= Opcode::kWriteLast && op <= Opcode::kWriteOnlyImm;
@@ -171,6 +179,26 @@ struct WriteHeaders {
   uint32_t immediate = 0;
 };
 
+// A datagram's DETH, and its ImmDt if the opcode has one.
+struct DatagramHeaders {
+  static constexpr size_t Size(Opcode op) {
+    return op == Opcode::kDatagramImm ? 12 : 8;
+  }
+  static DatagramHeaders Read(Opcode op, const uint8_t* at) {
+    return {Load32(at), Qpn(Load32(at + 4)),
+            op == Opcode::kDatagramImm ? Load32(at + 8) : 0};
+  }
+  void Write(Opcode op, uint8_t* at) const {
+    Store32(at, qkey);
+    Store32(at + 4, source.value());
+    if (op == Opcode::kDatagramImm) Store32(at + 8, immediate);
+  }
+
+  uint32_t qkey = 0;
+  Qpn source{};
+  uint32_t immediate = 0;
+};
+
 enum class Syndrome : uint8_t {
   kAck = 0x1F,
   kInvalidRequest = 0x61,
@@ -257,6 +285,8 @@ struct Nack {
 // How libmrc signs a probe, in `vendor_info`. Other devices answer it as usual.
 enum class ProbeMark : uint8_t {
   kNone = 0,
+  kWhichDatagrams =
+      0xA5,  // Only a UD QP knows this one, which mark() does not give.
   kGreetMeIfGone = 0xA6,
   kGreetMe = 0xA7,
 };

@@ -144,6 +144,15 @@ bool ReadWrite(const uint8_t* at, size_t size, Packet& packet) {
                                  Packet& packet) {
   const Bth& bth = packet.bth;
   switch (bth.opcode) {
+    case Opcode::kDatagram:
+    case Opcode::kDatagramImm: {
+      const size_t headers = DatagramHeaders::Size(bth.opcode);
+      if (size < headers + bth.pad || size % 4 != 0) return false;
+      packet.datagram = DatagramHeaders::Read(bth.opcode, at);
+      packet.payload = at + headers;
+      packet.payload_size = static_cast<uint32_t>(size - headers - bth.pad);
+      return true;
+    }
     case Opcode::kAck:
       return ReadControl(at, size, packet.aeth);
     case Opcode::kSack:
@@ -171,7 +180,9 @@ ParseResult ParseLayers(const RxFrame& frame, const Layers& layers,
   }
   const uint8_t* bth = data + layers.udp + kUdpSize;
   packet.bth.ReadInPlace(bth);
-  if (!IsMrc(packet.bth.opcode)) return ParseResult::kNotMrc;
+  if (!IsMrc(packet.bth.opcode) &&
+      !(options.datagrams && IsDatagram(packet.bth.opcode)))
+    return ParseResult::kNotMrc;
   const uint8_t* ip = data + layers.ip;
   if ((bth[1] & 0x0F) != 0 || (layers.ipv4 && Ipv4Sum(ip) != 0xFFFF)) {
     return ParseResult::kMalformed;

@@ -41,6 +41,7 @@ struct Packet {
   EndpointRequest endpoint_request;
   EndpointResponse endpoint_response;
   Greeting greeting;
+  DatagramHeaders datagram;
 };
 
 enum class ParseResult : uint8_t {
@@ -59,6 +60,7 @@ struct ParseOptions {
   // Otherwise a packet that is whole is not trimmed, whatever its DSCP, so that
   // data can have any traffic class.
   bool trim_by_dscp_alone = true;
+  bool datagrams = false;  // Otherwise they are not MRC.
 };
 
 // Accepts any bytes. One VLAN tag, an outer IPv6 header and an SRH may each be

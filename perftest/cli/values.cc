@@ -47,8 +47,8 @@ absl::StatusOr<uint64_t> ReadSize(absl::string_view text) {
 }
 
 absl::StatusOr<uint32_t> ReadMtu(absl::string_view text) {
-  const uint64_t bytes = ReadInteger(text, 4096).value_or(0);
-  if (bytes < 256 || !std::has_single_bit(bytes)) {
+  const uint64_t bytes = ReadSize(text).value_or(0);
+  if (bytes < 256 || bytes > 4096 || !std::has_single_bit(bytes)) {
     return Error(EINVAL, "256, 512, 1024, 2048 or 4096");
   }
   return static_cast<uint32_t>(bytes);

@@ -97,6 +97,13 @@ absl::Status Device::Find() {
 }
 
 absl::Status Device::Search(std::string& names) {
+  for (const std::string& option : choice_.options) {
+    if (library_.mrc_ext_get_device_list == nullptr &&
+        option.starts_with("MRC_FAULTS="))
+      return Error(EINVAL,
+                   "--fault needs this project's libmrc-verbs, which "
+                   "--libverbs has replaced");
+  }
   std::vector<const char*> options(choice_.options.size() + 1);
   std::ranges::transform(choice_.options, options.begin(), &std::string::c_str);
   int count = 0;

@@ -48,7 +48,8 @@ Endpoint::Endpoint(sim::Simulation& sim, int host, const QpSetup& setup)
             .qps()
             .Create(setup.queues,
                     {&send_cq_, &receive_cq_,
-                     [this](QpEvent event) { events.push_back(event); }})
+                     [this](QpEvent event) { events.push_back(event); }},
+                    setup.service ? &*setup.service : nullptr)
             .value();
   Poll();
 }
@@ -106,7 +107,8 @@ void Endpoint::ConnectTo(const IpAddress& peer, Qpn peer_qpn,
 }
 
 PostResult Endpoint::Post(const SendRequest& request) {
-  return engine().qps().PostSend(*qp_, request);
+  return setup_.service ? engine().qps().PostMessage(*qp_, {request})
+                        : engine().qps().PostSend(*qp_, request);
 }
 
 void Endpoint::Write(const Sge& source, uint64_t address, uint32_t rkey,

@@ -62,6 +62,7 @@ struct QpSetup {
   SendConfig send{};
   int engine = 0;
   uint32_t cq_size = 4096;
+  std::optional<message::Setup> service{};  // For a verbs QP.
 };
 
 // A QP and its completion queues, which are polled as soon as they fill.

@@ -5,6 +5,7 @@
 
 #include "fuzz/engine_pair.h"
 #include "fuzz/sample_frames.h"
+#include "message/rc_model.h"
 
 namespace mrc::fuzz {
 namespace {
@@ -196,6 +197,8 @@ namespace {
 
 void FuzzEngine(Input input) {
   Choices choices(input);
+  // By its size, so that its bytes keep their meaning.
+  if (input.size() % 2 != 0) return CheckAgainstRcModel(choices);
   EnginePair engines(choices);
   for (int steps = 0;
        steps < kMaxSteps && !choices.empty() && engines.HasTime(); ++steps) {

@@ -1,6 +1,6 @@
 fuzz_targets = {
   'Frames': {'sources': ['frames.cc'], 'needs': [fabric_dep, dependency('zlib')]},
-  'Engine': {'sources': ['engine.cc', 'engine_steps.cc', 'forgery.cc', 'watched_qp.cc'], 'needs': [sim_dep]},
+  'Engine': {'sources': ['engine.cc', 'engine_steps.cc', 'forgery.cc', 'watched_qp.cc', rc_model], 'needs': [sim_dep]},
   'Settings': {'sources': ['settings.cc', 'stored_policy.cc'], 'needs': [sim_program_dep]},
   'Channel': {'sources': ['channel.cc'], 'needs': [perf_dep]},
   'Capture': {'sources': ['capture.cc'], 'needs': [conform_dep]},

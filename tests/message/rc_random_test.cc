@@ -1,7 +1,8 @@
-// Seeded runs that mix all four kinds of request, in both directions, with
+// Seeded runs that mix the kinds of request, in both directions, with
 // faults and with receives that come late.
 
 #include "message/rc_end.h"
+#include "message/rc_model.h"
 
 namespace mrc::test {
 namespace {
@@ -142,7 +143,7 @@ TEST_P(RcRandom, KeepsRcsOrderAndCompletesEachRequestOnce) {
                       .connect = {.mtu = pick({1024U, 4096U})},
                       .send = {.first_psn = Psn(0xFFFFFF - random.Below(99))}};
   // The receives' numbers wrap, or pass the half of their range.
-  const verbs::ReceiveNumber first(pick({0U, 1U << 30}) - random.Below(99));
+  const message::ReceiveNumber first(pick({0U, 1U << 30}) - random.Below(99));
   RcEnd a(sim, 0, setup, first);
   RcEnd b(sim, 1, setup, first);
   Connect(a, b);
@@ -160,6 +161,20 @@ TEST_P(RcRandom, KeepsRcsOrderAndCompletesEachRequestOnce) {
       },
       20s));
 }
+
+void RunModel(uint64_t first_seed, int count) {
+  for (uint64_t seed = first_seed; seed < first_seed + count; ++seed) {
+    const Bytes input = RandomBytes(50 + seed % 1000, seed);
+    fuzz::Choices choices(input);
+    fuzz::CheckAgainstRcModel(choices);
+  }
+}
+
+TEST_P(RcRandom, AgreesWithTheModel) {
+  RunModel(uint64_t{50} * GetParam(), 50);
+}
+
+TEST(DISABLED_LongRcModel, Agrees) { RunModel(3000, 100000); }
 
 INSTANTIATE_TEST_SUITE_P(Seeds, RcRandom, testing::Range(0, 60));
 

@@ -1,5 +1,7 @@
 // When the completion of a Write waits for the peer's reply.
 
+#include "message/reply_wait.h"
+
 #include <gmock/gmock.h>
 
 #include "message/rc_end.h"
@@ -58,7 +60,7 @@ TEST_F(TradedWrites, AReplyThatNeedsTheCompletionIsSeldomWaitedFor) {
   int waits = 0;
   for (int i = 0; i < 300; ++i) {
     waits += Ping() ? 0 : 1;
-    ASSERT_TRUE(Completes(verbs::ReplyWait::kPatience));
+    ASSERT_TRUE(Completes(message::ReplyWait::kPatience));
     Reply();
   }
   EXPECT_THAT(waits, testing::AllOf(testing::Gt(1), testing::Le(12)));
@@ -74,7 +76,7 @@ TEST_F(TradedWrites, APeerThatStreamsCannotKeepACompletionBack) {
   for (int i = 0; i < 4; ++i) {
     sim_.RunFor(3ms);
     Ping();
-    ASSERT_TRUE(Completes(verbs::ReplyWait::kLongest)) << "Write " << i;
+    ASSERT_TRUE(Completes(message::ReplyWait::kLongest)) << "Write " << i;
   }
 }
 

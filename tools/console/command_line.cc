@@ -8,6 +8,7 @@
 #include "absl/strings/cord.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "config/quote.h"
@@ -50,6 +51,16 @@ struct Syntax {
          ""}};
   }
 
+  // The flags of which `word` is the start, if there are several.
+  std::string Candidates(absl::string_view word) const {
+    word = word.substr(0, word.find('='));
+    std::vector<std::string> found;
+    for (const std::string& name : names) {
+      if (absl::StartsWith("--" + name, word)) found.push_back("--" + name);
+    }
+    return found.size() > 1 ? absl::StrJoin(found, " or ") : "";
+  }
+
   std::vector<std::string> names;
   std::string letters =
       "-:";  // Operands come in their turn, and errors are ours to print.
@@ -84,6 +95,12 @@ CommandLine::CommandLine(std::span<char*> words, absl::string_view flags,
         syntax.Find(code == '?' || code == ':' ? optopt : code);
     if (code == kOperand) {
       operands_.emplace_back(optarg);
+    } else if (const std::string candidates =
+                   !flag && optopt == 0 ? syntax.Candidates(argv[optind - 1])
+                                        : "";
+               !candidates.empty()) {
+      status_.Update(
+          WrongCall(Quote(argv[optind - 1]), " could be ", candidates));
     } else if (!flag) {
       status_.Update(WrongCall(
           "unknown flag ",
@@ -106,7 +123,12 @@ CommandLine::CommandLine(std::span<char*> words, absl::string_view flags,
 
 bool CommandLine::Flag(const char* name) { return !Texts(name).empty(); }
 
-std::vector<std::string> CommandLine::Texts(const char* name) {
+std::vector<std::string> CommandLine::Texts(const char* name,
+                                            const std::string& expected) {
+  if (!expected.empty() &&
+      status_.message() == absl::StrCat(name, " needs a value")) {
+    status_ = WrongCall(status_.message(), "; expected ", expected);
+  }
   std::vector<std::string> values;
   for (Given& flag : given_) {
     if (flag.name != name) continue;
@@ -118,11 +140,7 @@ std::vector<std::string> CommandLine::Texts(const char* name) {
 
 std::optional<std::string> CommandLine::Text(const char* name,
                                              const std::string& expected) {
-  if (!expected.empty() &&
-      status_.message() == absl::StrCat(name, " needs a value")) {
-    status_ = WrongCall(status_.message(), "; expected ", expected);
-  }
-  const std::vector<std::string> values = Texts(name);
+  const std::vector<std::string> values = Texts(name, expected);
   if (values.size() > 1) status_.Update(WrongCall(name, " is given twice"));
   if (values.empty()) return std::nullopt;
   return values.front();

@@ -55,7 +55,8 @@ class CommandLine {
 
   bool Flag(const char* name);
   // Of a flag that may be repeated.
-  std::vector<std::string> Texts(const char* name);
+  std::vector<std::string> Texts(const char* name,
+                                 const std::string& expected = "");
   std::optional<std::string> Text(const char* name,
                                   const std::string& expected = "");
   std::optional<int64_t> Number(const char* name, int64_t min, int64_t max);

@@ -20,7 +20,7 @@ Arguments::Arguments(std::span<char*> words)
       device_(Text("--device")) {
   const std::string expected =
       absl::StrCat("a number from 0 to ", HostDirectory::kMaxHosts - 1);
-  for (const std::string& list : Texts("--host")) {
+  for (const std::string& list : Texts("--host", expected)) {
     for (const absl::string_view item : absl::StrSplit(list, ',')) {
       int host = 0;
       if (!absl::SimpleAtoi(item, &host) || host < 0 ||

@@ -1,5 +1,7 @@
 #include "ctl/selection.h"
 
+#include <arpa/inet.h>
+
 #include <utility>
 
 #include "absl/strings/numbers.h"
@@ -30,6 +32,27 @@ absl::StatusOr<std::vector<Selection>> OpenSelections(
     selections.push_back({*environment, *std::move(controller)});
   }
   return selections;
+}
+
+absl::StatusOr<IpAddress> ResolvePeer(const std::string& text,
+                                      const std::optional<IpAddress>& own) {
+  if (IpAddress::Parse(text.substr(0, text.find('%'))))
+    return WrongCall(Quote(text), " is not the unicast address of one host");
+  // The resolver would take 3 and 10.0.1 for addresses.
+  in_addr numeric{};
+  const auto found = inet_aton(text.c_str(), &numeric) == 0
+                         ? connect::Resolve(text, 0)
+                         : absl::NotFoundError("");
+  std::optional<IpAddress> best;
+  for (const connect::SocketAddress& one :
+       found.value_or(std::vector<connect::SocketAddress>())) {
+    const auto address = ParseUnicast(one.address().ToString());
+    if (address && (!best || (own && best->is_v4() != own->is_v4())))
+      best = address;
+  }
+  if (best) return *best;
+  return WrongCall(Quote(text), " is not an IP address or a known name",
+                   own ? ", or a host such as host1" : "");
 }
 
 }  // namespace
@@ -104,13 +127,11 @@ absl::StatusOr<IpAddress> ParsePeer(const std::string& text,
   absl::string_view rest = text;
   uint32_t host = 0;
   if (!own || !absl::ConsumePrefix(&rest, "host") ||
-      !absl::SimpleAtoi(rest, &host) || host >> plan.host_bits != 0) {
-    if (const auto found = connect::Resolve(text, 0);
-        found.ok() && !IpAddress::Parse(text))
-      return found->front().address();
-    return WrongCall(Quote(text), " is not an IP address or a known name",
-                     own ? ", or a host such as host1" : "");
-  }
+      !absl::SimpleAtoi(rest, &host))
+    return ResolvePeer(text, own);
+  if (host >> plan.host_bits != 0)
+    return WrongCall(text, ": this fabric's hosts are numbered 0 to ",
+                     (1 << plan.host_bits) - 1);
   IpAddress address = *own;
   uint8_t* const low = &address.bytes[12];
   wire::Store32(low, wire::Load32(low) - plan.HostOf(address) + host);

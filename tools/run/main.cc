@@ -1,4 +1,4 @@
-// mrc_run: runs a verbs program with libmrc-verbs preloaded. It becomes the
+// mrc_run: runs a verbs program with libmrc-run preloaded. It becomes the
 // program, so exit status, signals and terminal are the program's own.
 
 #include <dlfcn.h>
@@ -9,6 +9,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <filesystem>
 #include <memory>
 #include <optional>
 #include <string>
@@ -16,6 +17,7 @@
 #include "absl/strings/str_join.h"
 #include "console/command_line.h"
 #include "console/output.h"
+#include "run/middleware.h"
 #include "run/preloadable.h"
 
 namespace {
@@ -24,7 +26,7 @@ using mrc::ExitStatus;
 using enum mrc::ExitStatus;
 
 constexpr char kHelp[] = R"(Usage: mrc_run [OPTION...] PROGRAM [ARGUMENT...]
-Runs an unmodified verbs program with its RC queue pairs carried by MRC.
+Runs an unmodified program of verbs, rdma_cm, UCX, libfabric or MPI over MRC.
 
   -d, --device NAME  A configured device, or network interfaces such as
                      eth0,eth1, one for each plane (sets MRC_DEVICE)
@@ -45,7 +47,10 @@ be given the library, and is refused.
 Example:
   mrc_run ib_write_bw & sleep 1
   mrc_run --stats --fault plane3:blackhole ib_write_bw localhost
+  mpirun -n 4 mrc_run ./my_mpi_program
 )";
+
+constexpr char kPreloaded[] = "libmrc-run.so";
 
 ExitStatus Complain(const std::string& message, ExitStatus status) {
   return mrc::Complain("mrc_run", mrc::Error(EINVAL, message), status);
@@ -70,6 +75,8 @@ std::optional<ExitStatus> ExportOptions(mrc::CommandLine& line) {
   }
   if (line.Flag("--stats")) setenv("MRC_STATS", "1", 1);
   if (line.Flag("--json")) setenv("MRC_STATS", "json", 1);
+  if (line.Flag("--stats") || line.Flag("--json"))
+    setenv("MRC_RUN_PID", std::to_string(getpid()).c_str(), 1);
   return std::nullopt;
 }
 
@@ -84,12 +91,25 @@ std::string LibraryOf(const char* symbol) {
   return path != nullptr ? path.get() : "";
 }
 
-// We link libmrc-verbs, so the loader has found it: installed, or in the build.
+// We link libmrc-verbs, so the loader has found it. libmrc-run is beside it, or
+// in a build in the next folder.
 std::optional<ExitStatus> Preload() {
-  const std::string library = LibraryOf("ibv_get_device_list");
-  if (library.find("libmrc-verbs") == std::string::npos) {
-    return Complain(library + " hides libmrc-verbs; take it out of LD_PRELOAD",
-                    kFailed);
+  const std::filesystem::path verbs = LibraryOf("ibv_get_device_list");
+  if (verbs.filename() == kPreloaded)
+    return std::nullopt;  // Within another mrc_run.
+  if (!verbs.filename().string().starts_with("libmrc-verbs")) {
+    return Complain(
+        verbs.string() + " hides libmrc-verbs; take it out of LD_PRELOAD",
+        kFailed);
+  }
+  setenv("MRC_RUN_VERBS", verbs.c_str(), 1);
+  std::string library = verbs.parent_path() / kPreloaded;
+  if (const std::string built =
+          verbs.parent_path().parent_path() / "preload" / kPreloaded;
+      access(library.c_str(), R_OK) != 0) {
+    if (access(built.c_str(), R_OK) != 0)
+      return Complain(library + " is missing; install libmrc again", kFailed);
+    library = built;
   }
   if (library.find_first_of(" :") != std::string::npos) {
     return Complain("the loader cannot preload " + library +
@@ -122,6 +142,8 @@ int main(int argc, char** argv) {
     const std::string error = mrc_ext_last_error();
     return Complain(error.substr(error.find(": ") + 2), kWrongCall);
   }
+  if (devices[0] != nullptr)
+    mrc::SteerMiddleware(ibv_get_device_name(devices[0]));
   ibv_free_device_list(devices);
   // Nor does it know mrc_ext_last_error.
   setenv("MRC_LOG", "error", 0);

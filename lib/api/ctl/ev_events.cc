@@ -99,7 +99,7 @@ mrc_cq* mrc_ctl_create_ev_event_cq(mrc_context* context, int cqe,
         if (!log.ok()) return log.status();
         const bool has_state = context->api_version == 0 ||
                                context->api_version >= MRC_CTL_API_VER(1, 0, 1);
-        auto cq = std::make_unique<mrc_cq>(*context, 1, cq_context, channel);
+        auto cq = std::make_unique<mrc_cq>(*context, 1, cq_context, channel, 0);
         cq->ev_events = std::make_shared<EvEventFeed>(
             *std::move(log), cq->queue(), cqe,
             has_state ? sizeof(mrc_ctl_ev_event)

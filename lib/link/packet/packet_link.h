@@ -31,6 +31,9 @@ class PacketLink final : public Link {
 
   explicit PacketLink(Parts parts);
 
+  bool HasAddress(const IpAddress& address) override {
+    return parts_.watcher.network()->gids.Contains(address);
+  }
   void OnConnect(const IpAddress& source, const IpAddress& peer, Qpn qpn,
                  Instant now) override;
   void OnPeerGone(const IpAddress& peer) override {

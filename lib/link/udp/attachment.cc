@@ -139,6 +139,7 @@ class UdpAttachment final : public Attachment {
                 .offload = config.udp.offload});
     if (!listeners.ok()) return listeners.status();
     info_.first_block = listeners->first_block;
+    info_.datagram_port = outlets_.first_port();
     info_.rate = Rate::Gbps(50);
     info_.base_rtt = 100us;
     // Without GSO a run still saves system calls.

@@ -37,6 +37,18 @@ void Contacts::OnConnect(const IpAddress& source, const IpAddress& gid, Qpn qpn,
   Schedule(*contact);
 }
 
+Contact* Contacts::Admit(const IpAddress& source, const IpAddress& gid,
+                         int block, Instant now) {
+  const auto is_idle = [](const auto& one) { return one.second->idle(); };
+  if (by_tag_.size() >= kMaxIdle &&
+      std::cmp_greater_equal(std::ranges::count_if(by_tag_, is_idle), kMaxIdle))
+    return nullptr;
+  OnConnect(source, gid, Qpn::InBlock(block, 0), now);
+  Contact* contact = Find(source, gid, block);
+  if (contact != nullptr) contact->OnIdle(now);
+  return contact;
+}
+
 void Contacts::OnPeerGone(const IpAddress& gid, Instant now) {
   for (Contact* contact : At(gid)) {
     contact->OnIdle(now);

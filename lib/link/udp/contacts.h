@@ -31,6 +31,9 @@ class Contacts {
 
   void OnConnect(const IpAddress& source, const IpAddress& gid, Qpn qpn,
                  Instant now);
+  // Makes an idle contact for a stranger. Null if there are kMaxIdle.
+  Contact* Admit(const IpAddress& source, const IpAddress& gid, int block,
+                 Instant now);
   void OnPeerGone(const IpAddress& gid, Instant now);
   void OnNetwork(std::shared_ptr<const kernel::Network> network, Instant now);
 

@@ -157,7 +157,7 @@ void UdpLink::OnOther(std::span<const uint8_t> datagram,
                       const Arrival& arrival) {
   if (const std::optional<Hello> hello = Hello::Parse(datagram)) {
     Contact* contact = contacts_.Find(hello->to, hello->gid, hello->block);
-    if (contact == nullptr) return AnswerStranger(*hello, arrival);
+    if (contact == nullptr) return OnStranger(*hello, arrival);
     return OnHello(*contact, *hello, arrival);
   }
   ++strays_;
@@ -206,15 +206,23 @@ void UdpLink::OnHello(Contact& contact, const Hello& hello,
   }
 }
 
-// One that believes itself connected learns that this is another process, or
-// that it has been forgotten. The answer is shorter, and holds no secret.
-void UdpLink::AnswerStranger(const Hello& hello, const Arrival& arrival) {
+void UdpLink::OnStranger(const Hello& hello, const Arrival& arrival) {
   const Self& self = contacts_.self();
-  if (!hello.wants_reply || hello.echo == 0 || hello.gid != arrival.source ||
+  if (!hello.wants_reply || hello.gid != arrival.source ||
       hello.block < Qpn::kFirstBlock || hello.block > Qpn::kLastBlock ||
-      !self.network->gids.Contains(hello.to)) {
+      !self.network->gids.Contains(hello.to) ||
+      hello.gid.is_v4() != hello.to.is_v4()) {
     return;
   }
+  if (Contact* contact =
+          admits_strangers_
+              ? contacts_.Admit(hello.to, hello.gid, hello.block, now_)
+              : nullptr) {
+    return OnHello(*contact, hello, arrival);
+  }
+  // One that believes itself connected learns that this is another process, or
+  // that it has been forgotten. The answer is shorter, and holds no secret.
+  if (hello.echo == 0) return;
   const Contact stranger(self, hello.to, hello.gid, hello.block, {});
   Hello answer = stranger.Knock();
   answer.echo = hello.nonce;

@@ -33,6 +33,10 @@ class UdpLink final : public Link {
 
   void OnConnect(const IpAddress& source, const IpAddress& peer, Qpn qpn,
                  Instant now) override;
+  void AdmitStrangers() override { admits_strangers_ = true; }
+  bool HasAddress(const IpAddress& address) override {
+    return contacts_.self().network->gids.Contains(address);
+  }
   void OnPeerGone(const IpAddress& peer) override;
   PlaneSet UnusablePlanes(const IpAddress& source,
                           const IpAddress& peer) override;
@@ -51,7 +55,7 @@ class UdpLink final : public Link {
   void ReportOverdue(const Contact& contact) const;
   void OnOther(std::span<const uint8_t> datagram, const Arrival& arrival);
   void OnHello(Contact& contact, const Hello& hello, const Arrival& arrival);
-  void AnswerStranger(const Hello& hello, const Arrival& arrival);
+  void OnStranger(const Hello& hello, const Arrival& arrival);
   void CheckRefusals();
 
   const Logger& logger_;
@@ -63,6 +67,7 @@ class UdpLink final : public Link {
   Receiver receiver_;
   LinkState state_;
   Instant now_ = kLongAgo;
+  bool admits_strangers_ = false;
   bool busy_ = false;  // A full batch has been sent since the last Receive.
   Instant last_look_ = kLongAgo;
   Instant next_refusal_check_ = kLongAgo;

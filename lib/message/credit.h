@@ -1,34 +1,33 @@
-// What the sending side of a verbs QP knows of its peer's receives, and what it
-// asks about them.
+// What the sending side of a QP knows of its peer's receives, and what it asks
+// about them.
 
-#ifndef MRC_MESSAGE_RC_CREDIT_H_
-#define MRC_MESSAGE_RC_CREDIT_H_
+#ifndef MRC_MESSAGE_CREDIT_H_
+#define MRC_MESSAGE_CREDIT_H_
 
 #include <optional>
 
-#include "base/time.h"
-#include "message/rc_protocol.h"
-#include "transport/work.h"
+#include "message/service.h"
 
-namespace mrc::verbs {
+namespace mrc::message {
 
-class RcCredit {
+// Credit comes unasked once it is wanted. Queries show whether the peer is
+// still there, and whether it is really not ready.
+inline constexpr Duration kQueryInterval = 50ms;
+
+class Credit {
  public:
-  // The value of rnr_retry that means for ever.
-  static constexpr int kEndlessRetries = 7;
+  explicit Credit(ReceiveNumber first) : used_(first) {}
 
-  explicit RcCredit(ReceiveNumber first) : used_(first) {}
-
+  // These three are for a Send, or a Write with Immediate.
   bool Allows(const SendRequest& request) const;
-  // Returns the request as a Write.
-  SendRequest Spend(const SendRequest& request);
-
+  void Spend(const SendRequest& request);
   // Call, at least at each deadline(), while `request` is the oldest that is
   // held back. False once the peer has had no receive for `retries` of its
   // timer.
   bool Await(const SendRequest& request, int retries, Instant now);
   Instant deadline() const { return wait_ ? wait_->next_query : kNever; }
 
+  void Query() { ++demand_.query; }
   const Note::Demand& demand() const { return demand_; }
   void OnGrant(const Note::Grant& grant);
 
@@ -42,11 +41,12 @@ class RcCredit {
 
   std::optional<Note::Grant> grant_;
   ReceiveNumber used_;
+  uint64_t cost_ = 0;
   int reserve_ = 0;  // A Send that leaves no more credit than this asks ahead.
   Note::Demand demand_;
   std::optional<Wait> wait_;
 };
 
-}  // namespace mrc::verbs
+}  // namespace mrc::message
 
-#endif  // MRC_MESSAGE_RC_CREDIT_H_
+#endif  // MRC_MESSAGE_CREDIT_H_

@@ -14,32 +14,6 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using enum WorkStatus;
 
-class Rc : public testing::Test {
- protected:
-  static constexpr size_t kSize = 1 << 16;
-
-  Rc() { source_.Randomize(1); }
-
-  void MakeEnds(const QpSetup& setup = {}, uint32_t first_receive = 0) {
-    a_.emplace(sim_, 0, setup, verbs::ReceiveNumber(first_receive));
-    b_.emplace(sim_, 1, setup, verbs::ReceiveNumber(first_receive));
-  }
-  void Begin(const QpSetup& setup = {}, uint32_t first_receive = 0) {
-    MakeEnds(setup, first_receive);
-    Connect(*a_, *b_);
-  }
-  bool Await(const std::vector<Completion>& completions, size_t count,
-             Duration limit = 10ms) {
-    return sim_.RunUntil([&] { return completions.size() >= count; }, limit);
-  }
-
-  sim::Simulation sim_{{}};
-  Buffer source_{sim_.host(0), kSize};
-  Buffer target_{sim_.host(1), kSize, kReceivable};
-  std::optional<RcEnd> a_;
-  std::optional<RcEnd> b_;
-};
-
 TEST_F(Rc, SendsOfEverySizeLandExactlyInScatteredBuffers) {
   for (const uint32_t mtu : {256, 512, 1024, 2048, 4096}) {
     Begin({.connect = {.mtu = mtu}});
@@ -72,7 +46,7 @@ TEST_F(Rc, TheWireCarriesOnlyWhatMrcHas) {
   Tap(sim_, [&](const fabric::Route&, const wire::Packet& packet) {
     using enum wire::Opcode;
     if (wire::IsWrite(packet.bth.opcode)) {
-      notes += packet.write.rkey == kMailboxKey ? 1 : 0;
+      notes += packet.write.rkey == KeyOf(message::Type::kNote) ? 1 : 0;
     } else {
       EXPECT_THAT(packet.bth.opcode, testing::AnyOf(kAck, kSack, kProbe));
     }
@@ -117,8 +91,8 @@ TEST_F(Rc, BothEndsCanWaitWithFullQueues) {
 
 TEST_F(Rc, RnrRetryRunsOutByThePeersTimer) {
   Begin();
-  a_->layer.SetRnr(3, 1);
-  b_->layer.SetRnr(0, 31);  // 491.52 ms
+  a_->SetRnr(3, 1);
+  b_->SetRnr(0, 31);  // 491.52 ms
   a_->Send(0);
   a_->Send(1);
   EXPECT_FALSE(Await(a_->sends, 1, 1470ms));
@@ -130,7 +104,7 @@ TEST_F(Rc, RnrRetryRunsOutByThePeersTimer) {
 
 TEST_F(Rc, APeerThatIsOnlyStoppedIsNotTakenForUnready) {
   Begin();
-  a_->layer.SetRnr(0, 1);
+  a_->SetRnr(0, 1);
   b_->PostReceives(1);
   a_->Send(0);
   ASSERT_TRUE(Await(a_->sends, 1));
@@ -238,7 +212,7 @@ TEST_P(RcAfterImmediates, ImmediatesWithoutReceivesStopAtABoundAndAreAllKept) {
   };
   for (int i = 0; i < 64; ++i) post();
   sim_.RunFor(1s);
-  EXPECT_LE(posted, verbs::kImmediateLead + 3U * 64);
+  EXPECT_LE(posted, message::kImmediateLead + 3U * 64);
   // Besides those, only a query every 50 ms.
   EXPECT_LT(a_->qp().counters()[QpCounter::kPacketsSent], posted + 50);
 
@@ -279,15 +253,15 @@ TEST_F(Rc, AReceiveNeedsARegionThatItMayWrite) {
   EXPECT_TRUE(read_only.blank() && other_domain.blank() && target_.blank());
 }
 
-TEST_F(Rc, TheMailboxTakesOnlyWholeNotes) {
-  constexpr size_t kNote = verbs::Note::kSize;
+TEST_F(Rc, OnlyWholeNotesAreTaken) {
+  constexpr size_t kNote = message::kBodySize;
   for (const auto& [address, size] : {std::pair<uint64_t, size_t>{0, kNote - 1},
                                       {0, kNote + 1},
                                       {0, 9000},
                                       {8, kNote},
                                       {Buffer::address(), kNote}}) {
     Begin();
-    a_->Write(source_.Slice(0, size), address, kMailboxKey);
+    a_->Write(source_.Slice(0, size), address, KeyOf(message::Type::kNote));
     ASSERT_TRUE(Await(a_->sends, 1));
     EXPECT_EQ(a_->sends[0].status, kRemoteAccess);
     sim_.RunFor(1ms);
@@ -295,12 +269,12 @@ TEST_F(Rc, TheMailboxTakesOnlyWholeNotes) {
   EXPECT_TRUE(target_.blank());
 }
 
-TEST_F(Rc, TheMailboxsKeyReachesNoReceive) {
-  const Buffer note(sim_.host(0), verbs::Note::kSize);
-  for (const size_t size : {size_t{0}, verbs::Note::kSize}) {
+TEST_F(Rc, ANotesKeyReachesNoReceive) {
+  const Buffer note(sim_.host(0), message::kBodySize);
+  for (const size_t size : {size_t{0}, message::kBodySize}) {
     Begin();
     b_->PostReceives(1);
-    a_->Write(note.Slice(0, size), 0, kMailboxKey, 42);
+    a_->Write(note.Slice(0, size), 0, KeyOf(message::Type::kNote), 42);
     ASSERT_TRUE(Await(a_->sends, 1));
     EXPECT_EQ(a_->sends[0].status, kRemoteAccess);
     EXPECT_THAT(Statuses(b_->receives), ElementsAre(kFlushed));
@@ -308,18 +282,14 @@ TEST_F(Rc, TheMailboxsKeyReachesNoReceive) {
   }
 }
 
-TEST_F(Rc, AQpsKeyMeansNothingOnAnotherQp) {
+TEST_F(Rc, MoreThanThirtyTwoSendsAreInFlight) {
   Begin();
-  b_->Receive(0, {target_.Slice(0, 64)});
-  RcEnd c(sim_, 0);
-  RcEnd d(sim_, 1);
-  Connect(c, d);
-  d.Receive(0, {target_.Slice(0, 64)});
-  c.Write(source_.Slice(0, 64), 0, b_->layer.key(), 0);
-  ASSERT_TRUE(Await(c.sends, 1));
-  EXPECT_EQ(c.sends[0].status, kRemoteAccess);
-  EXPECT_TRUE(target_.blank());
-  EXPECT_TRUE(b_->receives.empty());
+  b_->PostReceives(501);
+  a_->Send(0);
+  ASSERT_TRUE(Await(a_->sends, 1));
+  SetFaults(sim_, "all:delay=1ms");
+  for (int i = 0; i < 500; ++i) a_->Send(i);
+  EXPECT_TRUE(Await(b_->receives, 501, 8ms));
 }
 
 TEST_F(Rc, WritesToAPlainMrcQpWorkAndASendIsRefusedAtOnce) {

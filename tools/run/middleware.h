@@ -1,0 +1,15 @@
+// Steers UCX, libfabric and MPI to a device of ours.
+
+#ifndef MRC_RUN_MIDDLEWARE_H_
+#define MRC_RUN_MIDDLEWARE_H_
+
+#include <string>
+
+namespace mrc {
+
+// Sets each variable that they need, unless the user has set it.
+void SteerMiddleware(std::string device);
+
+}  // namespace mrc
+
+#endif  // MRC_RUN_MIDDLEWARE_H_
