@@ -7,16 +7,17 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit 1
 
 # shellcheck disable=SC2034  # Each script uses the lists that it needs.
 {
-  library_packages=(libabsl-dev libisal-dev libtomlplusplus-dev libibverbs-dev librdmacm-dev
-    libmnl-dev libnftnl-dev nlohmann-json3-dev libpcap-dev)
+  library_packages=(libabsl-dev libisal-dev libtomlplusplus-dev libibverbs-dev
+    librdmacm-dev libmnl-dev libnftnl-dev nlohmann-json3-dev libpcap-dev)
   # Without dpkg-dev, Meson installs in lib64/, where pkg-config does not look.
   build_packages=(meson ninja-build pkg-config dpkg-dev g++ libpmix-dev
     "${library_packages[@]}")
   test_packages=(libdpdk-dev libgtest-dev libgmock-dev libbenchmark-dev
     zlib1g-dev ibverbs-utils perftest libgloo-dev jq binutils iproute2
-    libbpf-dev clang openmpi-bin tshark python3-scapy)
+    libbpf-dev clang openmpi-bin tshark python3-scapy rdmacm-utils ucx-utils
+    libfabric-bin libopenmpi-dev mpich libmpich-dev)
   bench_packages=(iproute2 ethtool nftables iperf3 mptcpize ucx-utils python3)
-  long_test_packages=(qemu-system-x86 busybox-static cpio)
+  long_test_packages=(qemu-system-x86 busybox-static cpio qperf hpcc)
   fuzz_packages=(clang libclang-rt-14-dev llvm libgtest-dev libgmock-dev
     zlib1g-dev)
   lint_packages=(git clang-format clang-tidy shellcheck flake8 mypy)

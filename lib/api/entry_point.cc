@@ -10,6 +10,8 @@
 namespace mrc::api {
 namespace {
 
+constexpr char kUnloggedMark[] = "mrc/unlogged";
+
 // Of fixed size, so that running out of memory can be reported too.
 thread_local std::array<char, 2048> last_error;
 
@@ -49,13 +51,18 @@ absl::Status QueueFull() {
   return status;
 }
 
+absl::Status Unlogged(absl::Status status) {
+  status.SetPayload(kUnloggedMark, absl::Cord());
+  return status;
+}
+
 int ReportFailure(const char* function, const absl::Status& status) {
   // Many programs post until they are refused, so only the first is logged.
   static std::atomic<bool> met_full_queue = false;
-  if (status == QueueFull() &&
-      (met_full_queue || met_full_queue.exchange(true))) {
+  if (status == QueueFull() ? met_full_queue || met_full_queue.exchange(true)
+                            : status.GetPayload(kUnloggedMark).has_value()) {
     Remember(function, status.message());
-    return errno = ENOMEM;
+    return errno = ErrnoOf(status);
   }
   return Report(ErrnoOf(status), function, status.message());
 }

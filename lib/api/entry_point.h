@@ -31,6 +31,9 @@ using Requirements = std::initializer_list<Required>;
 // The refusal of a post, which costs no allocation to make or to report.
 absl::Status QueueFull();
 
+// The same failure, which is not to be logged.
+absl::Status Unlogged(absl::Status status);
+
 // Each sets errno and this thread's last error, logs, and returns errno.
 int ReportFailure(const char* function, const absl::Status& status);
 int ReportFailure(const char* function, const std::exception& exception);

@@ -76,6 +76,7 @@ const Refusal* Channel::Route(const Part& part, Targets& targets) {
   Parts& own = *parts_;
   own.key = part.key;
   if (!IsMessage(part.key)) return RouteToWindow(part, targets);
+  if (part.with_immediate) return &kMalformed;
   own.argument = static_cast<uint32_t>(part.address >> 32);
   own.size = part.message_size;
   const Type type = TypeIn(part.key);

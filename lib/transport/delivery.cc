@@ -39,7 +39,8 @@ Inbox::Part PartOf(Opcode opcode, uint32_t key, uint32_t message_size,
           address,
           payload,
           wire::StartsMessage(opcode),
-          wire::EndsMessage(opcode)};
+          wire::EndsMessage(opcode),
+          wire::HasImmediate(opcode)};
 }
 
 }  // namespace
@@ -127,9 +128,9 @@ Delivery::Outcome Delivery::TakePayload(const wire::Packet& packet) {
   }
   if (packet.payload == nullptr) return Outcome::kAccepted;
 
-  const bool in_turn =
-      !connection_.queues.ordered_placement || region->relaxed_ordering ||
-      (packet.bth.psn == issued_ + 1 && (region->late || !PlacerIsBusy()));
+  const bool in_turn = !connection_.queues.ordered_placement ||
+                       region->relaxed_ordering ||
+                       (packet.bth.psn == issued_ + 1 && MayPlaceIn(*region));
   if (!in_turn) return Hold(packet);
   // Only if this packet can lead to no other placement and no immediate.
   if (!region->late && MayPutOff() && !wire::HasImmediate(packet.bth.opcode)) {
@@ -196,6 +197,12 @@ bool Delivery::Allowed(Psn psn, const Inbox::Refusal* refusal) {
 bool Delivery::PlacerIsBusy() const {
   return last_placement_ != 0 &&
          connection_.context.placer->Finished() < last_placement_;
+}
+
+// For the packet after `issued_`. The inbox acts on a message, such as an
+// atomic, only when that is delivered.
+bool Delivery::MayPlaceIn(const Region& region) const {
+  return !inbox_ends_ && (region.late || !PlacerIsBusy());
 }
 
 Delivery::Outcome Delivery::PlaceNow(Psn psn, const Region& region,
@@ -304,7 +311,7 @@ bool Delivery::PlaceHeld(const HeldPacket& held) {
     Refuse(issued_ + 1, Syndrome::kRemoteAccess, kBadKey);
     return false;
   }
-  return (region->late || !PlacerIsBusy()) &&
+  return MayPlaceIn(*region) &&
          PlaceNow(issued_ + 1, *region, held.address,
                   {held.payload.data(), held.size},
                   ends_message_.Test(issued_ + 1)) == Outcome::kAccepted;

@@ -79,6 +79,7 @@ class Delivery final : private HostPlacer::Owner {
   Outcome GiveToInbox(const Inbox::Part& part, bool may_put_off);
   bool Allowed(Psn psn, const Inbox::Refusal* refusal);
   bool PlacerIsBusy() const;
+  bool MayPlaceIn(const Region& region) const;
   void OnUnwritable(Psn psn) override;
   Outcome PlaceNow(Psn psn, const Region& region, uint64_t address,
                    std::span<const uint8_t> payload, bool ends_message);

@@ -31,6 +31,7 @@ class Inbox {
     std::span<const uint8_t> payload{};
     bool first = false;
     bool last = false;
+    bool with_immediate = false;
   };
   struct Target {
     const Region* region;

@@ -95,6 +95,11 @@ absl::StatusOr<VerbsQp*> VerbsQp::Create(api::VerbsContext& owner, ibv_pd* pd,
   if (attr.srq != nullptr) setup.cap.max_recv_wr = setup.cap.max_recv_sge = 0;
   setup.cap.max_recv_sge = std::max(setup.cap.max_recv_sge, 1U);
   status = Check(owner, setup);
+  // libfabric finds the limit by asking for more and more.
+  static std::atomic<bool> met_inline_limit = false;
+  if (setup.cap.max_inline_data == kMaxInlineSize) met_inline_limit = true;
+  if (setup.cap.max_inline_data > kMaxInlineSize && met_inline_limit)
+    return api::Unlogged(status);
   if (!status.ok()) return status;
 
   std::unique_ptr<VerbsQp> qp(new VerbsQp(owner, setup, attr));

@@ -188,7 +188,7 @@ TEST_F(ObjectsTest, WhatIsInUseCannotBeDestroyed) {
   EXPECT_MINUS_ONE(mrc_destroy_context(context_), EBUSY, "CQs");
   EXPECT_MINUS_ONE(ibv_close_device(verbs_), EBUSY, "MRC contexts");
   end.mr.reset();
-  EXPECT_ERRNO(ibv_dealloc_pd(host_.pd.get()), EBUSY, "QPs and regions");
+  EXPECT_ERRNO(ibv_dealloc_pd(host_.pd.get()), EBUSY, "QPs, regions");
 }
 
 TEST_F(ObjectsTest, ResettingAQpFreesItsHint) {

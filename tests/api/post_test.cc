@@ -64,7 +64,7 @@ TEST_F(PostTest, AFullQueueIsLoggedOnceAndOtherRepeatsAreLimited) {
   EXPECT_MINUS_ONE(mrc_post_recv(b_.qp.get(), &receive, &bad), ENOMEM,
                    "mrc_post_recv: the work queue is full");
   const auto lines = lines_of([&](int i) {
-    wrong.opcode = static_cast<ibv_wr_opcode>(IBV_WR_RDMA_READ + i % 3);
+    wrong.num_sge = 100 + i % 3;
     a_.Post(wrong);
   });
   EXPECT_GT(lines, 0);
@@ -122,7 +122,8 @@ TEST_F(PostTest, AListIsTakenUpToItsFirstBadRequest) {
   std::deque<Write> chain = Chain(50);
   chain[37].opcode = IBV_WR_SEND;
   ibv_send_wr* bad = nullptr;
-  EXPECT_ERRNO(mrc_post_send(a_.qp.get(), &chain[0], &bad), EINVAL, "opcode");
+  EXPECT_ERRNO(mrc_post_send(a_.qp.get(), &chain[0], &bad), EINVAL,
+               "IBV_WR_SEND");
   EXPECT_EQ(bad, &chain[37]);
   a_.PostWrite(1, 37);
   uint64_t id = 0;

@@ -35,15 +35,19 @@ expect_output 'SONAME +libmrc.so.1$' objdump -p "$1"
 real=$(ldd "$2" | awk '$1 == "libibverbs.so.1" { print $3 }')
 [[ -n $real ]] || fail 'libmrc-verbs does not depend on libibverbs'
 # The exceptions are what differs between releases of rdma-core.
-differs='^ibv_query_gid_type$|@@IBVERBS_1\.1[5-8]$'
+differs='^ibv_query_gid_type$|@@IBVERBS_1\.1[5-8]$|@@RDMACM_1\.4$'
+cm=$("${CC:-cc}" -print-file-name=librdmacm.so)
 exports "$2" | grep -x mrc_ext_get_device_list || fail 'libmrc-verbs lacks its extension'
 wrapped='^(mrc_ext_get_device_list|mmap|mmap64|mremap|munmap|shmat|shmdt)$'
-extra=$(comm -23 <(exports "$2" | grep -Ev -e "$differs" -e "$wrapped") <(exports "$real"))
-[[ -z $extra ]] || fail "libibverbs does not have: $extra"
+extra=$(comm -23 <(exports "$2" | grep -Ev -e "$differs" -e "$wrapped") \
+  <({ exports "$real" && exports "$cm"; } | sort))
+[[ -z $extra ]] || fail "rdma-core does not have: $extra"
+missing=$(comm -23 <(exports "$cm" | grep ^rdma_) <(exports "$2"))
+[[ -z $missing ]] || fail "librdmacm would be handed our objects by: $missing"
 
 # Every function of verbs.h that takes an object that we make must be ours.
 echo '#include <infiniband/verbs.h>' | "${CC:-cc}" -E -P - | tr -s '[:space:]' ' ' |
-  grep -oP '\b_?ibv_\w+(?=\([^()]*struct ibv_(device|context|pd|mr|comp_channel|cq|qp|async_event) \*[^()]*\);)' |
+  grep -oP '\b_?ibv_\w+(?=\([^()]*struct ibv_(device|context|pd|mr|comp_channel|cq|qp|srq|ah|async_event) \*[^()]*\);)' |
   sort -u | comm -12 - <(exports "$real" | cut -d@ -f1 | sort -u) >"$scratch/needed"
 grep -qx ibv_create_qp "$scratch/needed" || fail 'verbs.h was not understood'
 missing=$(comm -23 "$scratch/needed" <(exports "$2" | cut -d@ -f1 | sort))

@@ -170,16 +170,9 @@ TEST_F(VerbsTest, RefusesBadArguments) {
 
 TEST_F(VerbsTest, SaysWhatItDoesNotSupport) {
   const Host host;
-  const Endpoint end(host);
   ibv_context* verbs = host.verbs.get();
-  ibv_pd* pd = host.pd.get();
-  ibv_srq_init_attr srq{};
-  ibv_ah_attr ah{};
-  EXPECT_NULL(ibv_create_srq(pd, &srq), EOPNOTSUPP, "srq");
-  EXPECT_NULL(ibv_create_ah(pd, &ah), EOPNOTSUPP, "ibv_create_ah");
-  EXPECT_NULL(ibv_import_pd(verbs, 1), EOPNOTSUPP, "import");
-  EXPECT_MINUS_ONE(ibv_rereg_mr(end.mr.get(), 0, pd, nullptr, 0, 0), EOPNOTSUPP,
-                   "rereg");
+  EXPECT_NULL(ibv_import_pd(verbs, 1), EOPNOTSUPP, "ibv_import_pd");
+  EXPECT_NULL(ibv_import_mr(host.pd.get(), 1), EOPNOTSUPP, "ibv_import_mr");
 }
 
 TEST_F(VerbsTest, ItsHandleGivesEveryFunctionThatProgramsFetchByVersion) {
@@ -249,7 +242,7 @@ TEST_F(RegionTest, ChecksAccessFlags) {
   EXPECT_NULL(Register(middle_, 1, IBV_ACCESS_REMOTE_WRITE), EINVAL,
               "LOCAL_WRITE");
   EXPECT_NULL(Register(middle_, 1, 1 << 15), EINVAL, "0x8000");
-  EXPECT_NULL(Register(middle_, 1, IBV_ACCESS_ON_DEMAND), EOPNOTSUPP, "DEMAND");
+  EXPECT_NULL(Register(nullptr, 1, IBV_ACCESS_ON_DEMAND), EFAULT, "SIZE_MAX");
   EXPECT_NULL(ibv_reg_mr_iova(host_.pd.get(), middle_, 2, UINT64_MAX, 0),
               EINVAL, "iova");
   EXPECT_NO_THROW(

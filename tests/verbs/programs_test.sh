@@ -76,20 +76,4 @@ pair '^200 iters' ibv_rc_pingpong -c -n 200
 pair '^1000 iters' ibv_rc_pingpong -c -e -g 0
 pair '^50 iters' ibv_rc_pingpong -c -e -N -s 100000 -r 2 -n 50
 
-serve ib_read_bw
-"${run[@]}" ib_read_bw -p $port 127.0.0.1 &>client.log && fail 'a Read succeeded'
-expect_output 'ibv_post_send: opcode 4 is not in MRC' cat client.log
-wait $server || true
-
-# refused PATTERN PROGRAM [FLAG...]: it ends by itself, before it has a peer.
-refused() {
-  local status=0
-  "${run[@]}" "${@:2}" &>refused.log || status=$?
-  ((status == 1)) && grep -Eq -- "$1" refused.log && return
-  fail "${*:2} ended with status $status: $(<refused.log)"
-}
-refused 'IBV_QPT_RC' ibv_ud_pingpong
-refused 'ibv_create_srq: not supported' ibv_srq_pingpong
-# On a kernel with RDMA, it would wait for a peer on another device.
-[[ -e /dev/infiniband/rdma_cm ]] || refused 'RDMA_CM' ib_write_bw -R
 wait "${pairs[0]}"

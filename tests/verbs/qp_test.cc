@@ -188,22 +188,16 @@ TEST_F(VerbsQpTest, ADeregisteredReceiveBufferIsNeverTouched) {
   EXPECT_EQ(a_.Next().status, IBV_WC_REM_OP_ERR);
 }
 
-TEST_F(VerbsQpTest, WhatMrcCannotDoIsRefusedAtOnce) {
-  for (const ibv_wr_opcode opcode :
-       {IBV_WR_RDMA_READ, IBV_WR_ATOMIC_CMP_AND_SWP,
-        IBV_WR_ATOMIC_FETCH_AND_ADD, IBV_WR_SEND_WITH_INV}) {
-    EXPECT_ERRNO(a_.Post(a_.Request(opcode, 8)), EINVAL, "is not in MRC");
-  }
+TEST_F(VerbsQpTest, WhatMrcCannotDoIsRefusedAtOnceAndByName) {
+  EXPECT_ERRNO(a_.Post(a_.Request(IBV_WR_TSO, 8)), EINVAL, "IBV_WR_TSO");
   EXPECT_EQ(a_.Query().qp_state, IBV_QPS_RTS);
-  for (const ibv_qp_type type : {IBV_QPT_UD, IBV_QPT_UC, IBV_QPT_RAW_PACKET}) {
-    ibv_qp_init_attr attr = a_.InitAttr();
-    attr.qp_type = type;
-    EXPECT_NULL(ibv_create_qp(host_a_.pd.get(), &attr), EOPNOTSUPP, "_RC");
-  }
-  ibv_device_attr device{};
-  ASSERT_EQ(ibv_query_device(host_a_.verbs.get(), &device), 0);
-  EXPECT_EQ(device.atomic_cap, IBV_ATOMIC_NONE);
-  EXPECT_EQ(device.max_srq + device.max_qp_rd_atom + device.max_ah, 0);
+  ibv_qp_init_attr attr = a_.InitAttr();
+  attr.qp_type = IBV_QPT_RAW_PACKET;
+  EXPECT_NULL(ibv_create_qp(host_a_.pd.get(), &attr), EOPNOTSUPP, "_RC");
+  attr.qp_type = IBV_QPT_UC;
+  a_.qp.reset(ibv_create_qp(host_a_.pd.get(), &attr));
+  EXPECT_ERRNO(a_.Post(a_.Request(IBV_WR_RDMA_READ, 8)), EINVAL,
+               "IBV_WR_RDMA_READ");
 }
 
 TEST_F(VerbsQpTest, BadArgumentsAreNamed) {
@@ -238,8 +232,9 @@ TEST_F(VerbsSetupTest, AnExtendedQpPostsAllOfABatchOrNone) {
   init.qp_type = IBV_QPT_RC;
   init.pd = host.pd.get();
   init.comp_mask = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
-  init.send_ops_flags = IBV_QP_EX_WITH_RDMA_READ;
-  EXPECT_NULL(ibv_create_qp_ex(host.verbs.get(), &init), EOPNOTSUPP, "no Read");
+  init.send_ops_flags = IBV_QP_EX_WITH_TSO;
+  EXPECT_NULL(ibv_create_qp_ex(host.verbs.get(), &init), EOPNOTSUPP,
+              "IBV_WR_TSO");
   init.send_ops_flags = IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_SEND;
   a.qp.reset(ibv_create_qp_ex(host.verbs.get(), &init));
   Connect(a, b);
@@ -258,8 +253,9 @@ TEST_F(VerbsSetupTest, AnExtendedQpPostsAllOfABatchOrNone) {
   begin(1, 1);
   ibv_wr_abort(qp);
   begin(2, 1);
-  ibv_wr_rdma_read(qp, a.peer.rkey, a.peer.memory);
-  EXPECT_ERRNO(ibv_wr_complete(qp), EINVAL, "is not in MRC");
+  const ibv_mw_bind_info nothing{};
+  ibv_wr_bind_mw(qp, nullptr, 0, &nothing);
+  EXPECT_ERRNO(ibv_wr_complete(qp), EINVAL, "bind_mw.mw is NULL");
   begin(3, VerbsEnd::kDepth + 1);
   EXPECT_ERRNO(ibv_wr_complete(qp), ENOMEM, "full");
 

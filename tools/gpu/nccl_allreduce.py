@@ -46,7 +46,7 @@ class Report:
     cuda_pointers: bool
     faults: str
     reduced_bytes: int
-    # For each rank, as the plugin counted them.
+    # For each rank, as libmrc counted them.
     sent_bytes: list[int]
     received_bytes: list[int]
 
@@ -149,9 +149,9 @@ def judge(report: Report, logs: list[str]) -> str:
     # An all-reduce moves each byte at least once in and once out of a rank.
     least = report.reduced_bytes * GROWTH[report.protocol]
     if min(report.sent_bytes + report.received_bytes) < least:
-        return "the plugin carried fewer bytes than the protocol needs"
+        return "MRC carried fewer bytes than the protocol needs"
     for log in logs:
-        routes = re.findall(r"via NET/MRC/\S+", log)
+        routes = re.findall(r"via NET/(?:MRC|IB)/\S+", log)
         if any("GDRDMA" in route for route in routes) != report.cuda_pointers:
             return "NCCL did not use the kind of pointer that was asked for"
     return "ok"
@@ -178,11 +178,18 @@ def run(
     cuda_pointers: bool = False,
     ranks: int = 2,
     protocol: str = "Simple",
+    verbs: bool = False,
 ) -> Report:
-    """Runs `command FOLDER RANK RANKS SIZE...` for each rank."""
+    """Runs `command FOLDER RANK RANKS SIZE...` for each rank.
+
+    With `verbs`, NCCL uses its own transport, and the command must start with
+    `mrc_run --json`.
+    """
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # To clean up.
     with tempfile.TemporaryDirectory() as folder:
         variables = settings(plugin, folder, faults, cuda_pointers, protocol)
+        if verbs:
+            variables.update(NCCL_NET_PLUGIN="none", NCCL_NET="IB")
         paths = [Path(folder, f"rank{rank}") for rank in range(ranks)]
         processes = []
         try:
@@ -203,6 +210,8 @@ def run(
 
     def count(verb: str) -> list[int]:
         pattern = rf"NET/MRC : closing .* which {verb} (\d+) bytes"
+        if verbs:
+            pattern = rf'"bytes_{verb}":(\d+)'
         return [sum(map(int, re.findall(pattern, log))) for log in logs]
 
     report = Report(
@@ -227,8 +236,8 @@ def summarise(report: Report) -> str:
     return (
         f"ok: NCCL {report.nccl} reduced {report.reduced_bytes} bytes exactly,"
         f" with protocol {report.protocol} and"
-        f" {'CUDA' if report.cuda_pointers else 'host'} pointers; the"
-        f" plugin sent {' + '.join(map(str, report.sent_bytes))} bytes"
+        f" {'CUDA' if report.cuda_pointers else 'host'} pointers;"
+        f" MRC sent {' + '.join(map(str, report.sent_bytes))} bytes"
     )
 
 

@@ -7,11 +7,14 @@
 namespace mrc {
 
 void SteerMiddleware(std::string device) {
-  // UCX splits the list at commas, and takes patterns.
+  // NCCL splits its list at commas, and takes prefixes.
+  const std::string prefix = device.substr(0, device.find(','));
+  // So does UCX, which takes patterns.
   std::ranges::replace(device, ',', '?');
   const std::pair<const char*, std::string> settings[] = {
       // Any one port sprays over all the planes.
       {"UCX_NET_DEVICES", device + ":1"},
+      {"NCCL_IB_HCA", prefix + ":1"},
       {"UCX_TLS", "^sm,tcp"},
       // Debian turns Open MPI's use of UCX off, and it admits only NVIDIA's
       // devices.

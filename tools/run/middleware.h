@@ -1,4 +1,4 @@
-// Steers UCX, libfabric and MPI to a device of ours.
+// Steers UCX, MPI and NCCL to a device of ours.
 
 #ifndef MRC_RUN_MIDDLEWARE_H_
 #define MRC_RUN_MIDDLEWARE_H_

@@ -2,6 +2,7 @@
 // place of libibverbs.
 
 #include "api/rig.h"
+#include "verbs/cm_end.h"
 #include "verbs/regions_newer.h"
 
 namespace mrc::test {
@@ -71,6 +72,30 @@ TEST_F(ForeignTest, CallsThatItsLibraryLacksAreDoneWithOlderOnes) {
   // Any even address stands for a buffer of its own.
   EXPECT_MINUS_ONE(ibv_export_buf_dmabuf_fd(reinterpret_cast<ibv_buf*>(pd)),
                    ENODATA, "no dma-buf");
+}
+
+TEST_F(ForeignTest, AnIdAtItsAddressOrAtEveryAddressReachesLibrdmacm) {
+  for (const char* address : {"127.0.0.7", "0.0.0.0"}) {
+    Child child([&](const Child& /*parent*/) {
+      const CmEnd listener;
+      listener.Listen(address);
+      std::string data;
+      const CmEnd server(listener, data);
+      EXPECT_EQ(data, "from the NIC");
+      EXPECT_STREQ(server.id->verbs->device->name, "nic0");
+      EXPECT_EQ(server.id->context, &listener);
+      rdma_conn_param param{};
+      param.qp_num = 42;
+      ASSERT_EQ(rdma_accept(server.id, &param), 0);
+      const CmEnd::News news = server.Next();
+      EXPECT_EQ(std::pair(news.id, news.status), std::pair(server.id, 42));
+
+      const CmEnd ours;
+      ours.Listen("127.0.0.1");
+      EXPECT_STREQ(ours.id->verbs->device->name, "mrc0");
+    });
+    EXPECT_TRUE(child.Succeeds()) << address;
+  }
 }
 
 TEST_F(ForeignTest, ItHasNoMrc) {

@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
-"""NVIDIA's libnccl drives the plugin, on a double of the CUDA runtime.
+"""NVIDIA's libnccl drives the plugin, and then its own verbs transport under
+mrc_run, on a double of the CUDA runtime.
 
-    LIBNCCL=/path/to/libnccl.so.2 libnccl_test.py LIBNCCL_RANK PLUGIN
+    LIBNCCL=/path/to/libnccl.so.2 libnccl_test.py LIBNCCL_RANK PLUGIN MRC_RUN
 
 The library must have its symbols and debug information, as conda-forge's do.
 The ranks are started and judged by the code of the check for real GPUs.
@@ -40,7 +41,7 @@ def read_offsets(library: str) -> list[str]:
 
 
 def main() -> int:
-    program, plugin = (Path(path).resolve() for path in sys.argv[1:])
+    program, plugin, mrc_run = (Path(path).resolve() for path in sys.argv[1:])
     library = os.environ.get("LIBNCCL")
     if not library or not shutil.which("gdb"):
         print("SKIPPED: it needs gdb, and LIBNCCL=/path/to/libnccl.so.2")
@@ -62,6 +63,13 @@ def main() -> int:
             command, plugin, faults, cuda_pointers, ranks
         )
         print(nccl_allreduce.summarise(report))
+        if report.status != "ok":
+            return 1
+
+    wrapped = [str(mrc_run), "--json", *command]
+    for some in "", "plane3:blackhole,all:loss=0.5%":
+        report = nccl_allreduce.run(wrapped, plugin, some, verbs=True)
+        print("verbs:", nccl_allreduce.summarise(report))
         if report.status != "ok":
             return 1
 

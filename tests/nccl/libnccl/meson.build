@@ -16,7 +16,7 @@ libnccl_rank = executable(
 test(
   'libnccl',
   find_program('libnccl_test.py'),
-  args: [libnccl_rank, nccl_plugin],
+  args: [libnccl_rank, nccl_plugin, mrc_run],
   depends: nvml_double,
   is_parallel: false,
   suite: 'long',
