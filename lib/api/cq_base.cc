@@ -72,7 +72,10 @@ void ToWorkCompletion(const Completion& completion, ibv_wc& wc) {
     wc.wc_flags = IBV_WC_WITH_IMM;
   }
   wc.src_qp = completion.source.value();
-  if (wc.src_qp != 0) wc.wc_flags |= IBV_WC_GRH;
+  if (wc.src_qp == 0) return;
+  wc.wc_flags |= IBV_WC_GRH;
+  // As from a ConnectX. UCX reads the GRH by it.
+  wc.sl = completion.by_ipv4 ? 2 : 1;
 }
 
 size_t PollInBatches(Device& device, CompletionQueue& queue,

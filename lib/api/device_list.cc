@@ -14,6 +14,7 @@
 
 #include "api/handle.h"
 #include "api/statistics.h"
+#include "base/format.h"
 #include "base/random.h"
 #include "config/config_file.h"
 #include "config/environment.h"
@@ -27,7 +28,22 @@ uint32_t process_generation = 0;
 // Its address marks our devices, in a field that libibverbs no longer calls.
 void Marker(ibv_context* /*context*/) {}
 
+uint64_t HashOf(const std::string& text) {
+  uint64_t hash = 0;
+  for (const char letter : text)
+    hash = Random(hash + static_cast<uint8_t>(letter)).Next();
+  return hash;
+}
+
+std::string Shorten(const std::string& name) {
+  const size_t separator = name.find_first_of(",:");
+  if (name.size() <= 15 && separator == std::string::npos) return name;
+  return Format("%s-%04x", name.substr(0, std::min<size_t>(separator, 10)),
+                HashOf(name) & 0xFFFF);
+}
+
 struct Entry : ibv_device {
+  std::string short_name;
   DeviceConfig config;
   Environment environment;
   std::unique_ptr<Device> open;
@@ -133,6 +149,7 @@ absl::StatusOr<std::vector<ibv_device*>> ListDevices(
       entry._ops._dummy2 = Marker;
       entry.node_type = IBV_NODE_CA;
       entry.transport_type = IBV_TRANSPORT_IB;
+      entry.short_name = Shorten(config.name);
       const char* name = config.name.c_str();
       std::snprintf(entry.name, sizeof entry.name, "%s", name);
       std::snprintf(entry.dev_name, sizeof entry.dev_name, "%s", name);
@@ -155,6 +172,17 @@ DeviceConfig ConfigOf(ibv_device& device) {
   return static_cast<Entry&>(device).config;
 }
 
+const char* ShortName(const ibv_device& device) {
+  return static_cast<const Entry&>(device).short_name.c_str();
+}
+
+std::string FirstInterface(ibv_device& device) {
+  const DeviceConfig config = ConfigOf(device);
+  const auto& names = config.link == LinkKind::kUdp ? config.udp.interfaces
+                                                    : config.packet.interfaces;
+  return names.empty() ? "lo" : names.front();
+}
+
 bool HasPrintedStatistics() {
   const std::lock_guard lock(TheList().mutex);
   return TheList().has_printed;
@@ -162,10 +190,7 @@ bool HasPrintedStatistics() {
 
 uint64_t DeviceGuid(ibv_device& device) {
   const DeviceConfig config = ConfigOf(device);
-  uint64_t hash = 0;
-  for (const char letter : config.name + config.address.ToString()) {
-    hash = Random(hash + static_cast<uint8_t>(letter)).Next();
-  }
+  const uint64_t hash = HashOf(config.name + config.address.ToString());
   constexpr uint64_t kLocallyAdministered = uint64_t{0x02} << 56;
   return kLocallyAdministered | hash >> 8;
 }

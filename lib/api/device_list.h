@@ -32,6 +32,13 @@ bool IsListed(const ibv_device& device);
 
 // The rest require a device that is listed.
 
+// Its name, or if that is too long for UCX or has a separator of UCX's, another
+// that does not. It lasts for ever.
+const char* ShortName(const ibv_device& device);
+
+// The kernel's name for its first plane, or "lo" if it has none.
+std::string FirstInterface(ibv_device& device);
+
 // As it was last listed.
 DeviceConfig ConfigOf(ibv_device& device);
 

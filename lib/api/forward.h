@@ -5,6 +5,8 @@
 
 #include <dlfcn.h>
 
+#include <cstring>
+
 namespace mrc::api {
 
 // By handle, since RTLD_NEXT misses a library that was loaded before us. Not by
@@ -13,6 +15,13 @@ template <const char* kLibrary>
 void* RealSymbol(const char* name) {
   static void* const library = dlmopen(LM_ID_BASE, kLibrary, RTLD_LAZY);
   return library != nullptr ? dlsym(library, name) : nullptr;
+}
+
+// Whether the code at `address` is of a library whose path has `name` in it.
+inline bool IsIn(const char* name, const void* address) {
+  Dl_info info{};
+  return dladdr(address, &info) != 0 && info.dli_fname != nullptr &&
+         std::strstr(info.dli_fname, name) != nullptr;
 }
 
 inline constexpr char kVerbsLibrary[] = "libibverbs.so.1";

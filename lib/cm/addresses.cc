@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <random>
 
+#include "api/entry_point.h"
 #include "api/verbs_objects.h"
 #include "cm/manager.h"
 #include "cm/proxy.h"
@@ -109,26 +110,48 @@ void SetPeerGid(Id& id, const IpAddress& gid) {
   id.route.num_paths = 1;
 }
 
-absl::Status BindAddress(Id& id, const sockaddr* address) {
+namespace {
+
+// libfabric binds localhost's port 0 to ask for any address, and if that gives
+// a device, it tells its peers to call localhost.
+bool IsProbe(const SocketAddress& address) {
+  const std::string text = address.address().ToString();
+  return address.port() == 0 && (text == "127.0.0.1" || text == "::1");
+}
+
+absl::Status Bind(Id& id, const sockaddr* address, bool needs_device) {
   absl::StatusOr<SocketAddress> own = Checked(address);
   if (!own.ok()) return own.status();
   if (id.state != State::kIdle) return Error(EINVAL, "the id is bound already");
   absl::StatusOr<ibv_context*> context = nullptr;
-  if (!IsWildcard(*own)) context = ChooseDevice(id, *own);
+  if (IsProbe(*own) && !needs_device) {
+    context = Manager::Get().devices.Find(own->address());
+  } else if (!IsWildcard(*own)) {
+    context = ChooseDevice(id, *own);
+  }
   if (!context.ok() || id.is_proxy()) return context.status();
   const SocketAddress carrier = CarrierOf(id, *own);
   auto socket = connect::Socket::Bind(carrier, id.only_ipv6);
   if (!socket.ok()) {
     const int code = ErrnoOf(socket.status());
-    return Error(code, "cannot bind ", own->address().ToString(), " port ",
-                 own->port(), ", which TCP's port ", carrier.port(),
-                 " carries: ", std::strerror(code));
+    const absl::Status status =
+        Error(code, "cannot bind ", own->address().ToString(), " port ",
+              own->port(), ", which TCP's port ", carrier.port(),
+              " carries: ", std::strerror(code));
+    // With no port, it is a program that tries each of the host's addresses.
+    return own->port() == 0 ? api::Unlogged(status) : status;
   }
   id.socket = *std::move(socket);
   id.state = State::kBound;
   Store(CarrierOf(id, id.socket.LocalAddress()), id.route.addr.src_storage);
   if (*context != nullptr) Adopt(id, *context, own->address());
   return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status BindAddress(Id& id, const sockaddr* address) {
+  return Bind(id, address, false);
 }
 
 absl::Status ResolveAddress(Id& id, const sockaddr* source,
@@ -151,7 +174,7 @@ absl::Status ResolveAddress(Id& id, const sockaddr* source,
   if (id.verbs == nullptr) {
     id.socket = {};
     id.state = State::kIdle;
-    if (absl::Status status = BindAddress(id, &own.any); !status.ok())
+    if (absl::Status status = Bind(id, &own.any, true); !status.ok())
       return status;
   }
   if (id.is_proxy()) return ResolveProxy(id, *peer);
@@ -182,7 +205,7 @@ absl::Status Listen(Id& id) {
   if (status.ok()) status = Manager::Get().Watch(id.socket.fd(), &id);
   if (!status.ok()) return status;
   id.state = State::kListening;
-  if (id.verbs == nullptr && BindProxy(id, id.source())) ListenProxy(id);
+  if (IsWildcard(id.source()) && BindProxy(id, id.source())) ListenProxy(id);
   return status;
 }
 

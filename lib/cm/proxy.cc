@@ -136,9 +136,7 @@ const std::vector<ibv_context*>& RealContexts() {
 }
 
 bool IsRealCaller(const void* return_address) {
-  Dl_info info{};
-  return dladdr(return_address, &info) != 0 && info.dli_fname != nullptr &&
-         std::strstr(info.dli_fname, "/librdmacm.so") != nullptr;
+  return api::IsIn("/librdmacm.so", return_address);
 }
 
 }  // namespace mrc::cm

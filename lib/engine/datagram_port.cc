@@ -209,7 +209,8 @@ void DatagramPort::Deliver(const wire::Packet& packet) {
       .operation = packet.bth.opcode == wire::Opcode::kDatagramImm
                        ? Operation::kSendWithImmediate
                        : Operation::kSend,
-      .source = packet.datagram.source};
+      .source = packet.datagram.source,
+      .by_ipv4 = packet.source.is_v4()};
   if (completion.byte_count > TotalLength(receive->buffers)) {
     completion.status = WorkStatus::kLocalLength;
     Fail(

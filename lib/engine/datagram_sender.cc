@@ -17,9 +17,8 @@ constexpr int kQuestionsBeforeGreeting = 8;
 }  // namespace
 
 bool DatagramSender::Lingers() const {
-  return std::ranges::any_of(routes_, [](const auto& one) {
-    return !one.second.kept.empty() && one.second.has_answered;
-  });
+  return std::ranges::any_of(
+      routes_, [](const auto& one) { return !one.second.kept.empty(); });
 }
 
 void DatagramSender::Send(const message::Request& request, uint32_t qkey,
@@ -122,7 +121,7 @@ void DatagramSender::OnAnswer(const wire::Packet& packet) {
   Route& route = found->second;
   const wire::Sack& sack = packet.sack;
   ++qp_.counters()[QpCounter::kSacksReceived];
-  route.has_answered = true;
+
   route.unanswered = 0;
   const int first = sack.cack_psn - (route.next - std::ssize(route.kept));
   for (int i = 0;

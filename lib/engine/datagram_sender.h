@@ -35,7 +35,7 @@ class DatagramSender {
         qp_(qp),
         random_(seed) {}
 
-  // Whether a peer that has answered before may still lack one.
+  // Whether a peer may still lack one.
   bool Lingers() const;
 
   void Send(const message::Request& request, uint32_t qkey,
@@ -64,7 +64,6 @@ class DatagramSender {
     Fifo<Kept> kept{};  // Those just before `next`.
     Instant due = kNever;
     int unanswered = 0;
-    bool has_answered = false;
   };
   using Key =
       std::tuple<std::array<uint8_t, 16>, std::array<uint8_t, 16>, uint32_t>;

@@ -69,12 +69,6 @@ std::string Grouped(std::span<const uint8_t> bytes) {
   return text;
 }
 
-std::string InterfaceOf(const DeviceConfig& config) {
-  const auto& names = config.link == LinkKind::kUdp ? config.udp.interfaces
-                                                    : config.packet.interfaces;
-  return names.empty() ? "lo" : names.front();
-}
-
 // All that can be said without opening a device.
 Tree DescribeDevices(std::span<ibv_device* const> devices) {
   Tree tree{{"dev", kFolder}, {"class", kFolder}};
@@ -100,7 +94,7 @@ Tree DescribeDevices(std::span<ibv_device* const> devices) {
             htobe64(api::DeviceGuid(*device))));
     tree[at + "ports"] = kFolder;
     // The first plane's NIC tells programs which CPUs and GPUs are near.
-    const std::string interface = InterfaceOf(api::ConfigOf(*device));
+    const std::string interface = api::FirstInterface(*device);
     if (const fs::path nic = fs::path("/sys/class/net") / interface / "device";
         exists(nic / "net", ignored)) {
       tree[at + "device"] = kLink + nic.string();
@@ -123,7 +117,7 @@ std::optional<Tree> DescribePorts(ibv_device* device) {
     tree[absl::StrCat("shared/gids/", i)] = Grouped(gids[i].bytes);
     tree[absl::StrCat("shared/gid_attrs/types/", i)] = "RoCE v2";
     tree[absl::StrCat("shared/gid_attrs/ndevs/", i)] =
-        InterfaceOf(own.config());
+        api::FirstInterface(*device);
   }
   for (int port = 1; port <= own.info().planes; ++port) {
     const std::string at = absl::StrCat("ports/", port, "/");
@@ -146,8 +140,10 @@ std::optional<fs::path> Find(std::string_view root, const fs::path& rest) {
   const auto devices = api::ListDevices();
   if (!devices.ok()) return std::nullopt;
   const fs::path within = rest.lexically_relative(name);
-  const auto device = std::ranges::find_if(
-      *devices, [&](const ibv_device* one) { return one->name == name; });
+  const auto device =
+      std::ranges::find_if(*devices, [&](const ibv_device* one) {
+        return one->name == name || api::ShortName(*one) == name;
+      });
   if (root == kSysfs && device != devices->end() && !within.empty() &&
       *within.begin() == "ports") {
     const std::optional<Tree> ports = DescribePorts(*device);
@@ -155,7 +151,10 @@ std::optional<fs::path> Find(std::string_view root, const fs::path& rest) {
     return folder ? *folder / within : folder;
   }
   const auto folder = Publish(DescribeDevices(*devices));
-  return folder ? *folder / (root == kSysfs ? "class" : "dev") / rest : folder;
+  if (!folder) return folder;
+  if (root == kNodes) return *folder / "dev" / rest;
+  return *folder / "class" /
+         (device != devices->end() ? (*device)->name / within : rest);
 }
 
 }  // namespace

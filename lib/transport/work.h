@@ -94,7 +94,9 @@ struct Completion {
   bool is_receive = false;
   bool solicited = false;
   Operation operation = Operation::kWrite;
-  Qpn source{};  // Of a datagram.
+  // Of a datagram.
+  Qpn source{};
+  bool by_ipv4 = false;
 };
 
 // Why a QP entered the error state without a failed request to show for it; or

@@ -94,7 +94,12 @@ void ibv_free_device_list(ibv_device** list) {
 }
 
 const char* ibv_get_device_name(ibv_device* device) {
-  return device != nullptr ? device->name : nullptr;
+  if (device == nullptr) return nullptr;
+  const bool shorten =
+      !IsForeign(device) &&
+      std::strcmp(device->name, api::ShortName(*device)) != 0 &&
+      api::IsIn("/libuct_", __builtin_return_address(0));
+  return shorten ? api::ShortName(*device) : device->name;
 }
 
 __be64 ibv_get_device_guid(ibv_device* device) {

@@ -76,9 +76,9 @@ TEST_P(Delivery, ImmediatesWaitForAllEarlierPacketsAndCompleteInOrder) {
   EXPECT_THAT(
       end_->receives,
       ElementsAre(FieldsAre(0, qpn, 3 * kMtu, 1002, WorkStatus::kSuccess, true,
-                            false, Operation::kWrite, Qpn()),
+                            false, Operation::kWrite, Qpn(), false),
                   FieldsAre(1, qpn, kMtu, 1003, WorkStatus::kSuccess, true,
-                            true, Operation::kWrite, Qpn())));
+                            true, Operation::kWrite, Qpn(), false)));
 }
 
 TEST_P(Delivery, ALastPacketMayEndAtTheEndOfTheRegion) {

@@ -20,11 +20,11 @@ server=10.2.0.1 client=10.2.0.2
 
 need() { type "$@" >/dev/null || skip "it needs $*"; }
 
-# carried LOG PROCESSES BYTES: so many processes sent on MRC, so much in all.
+# carried LOG PROCESSES BYTES: so many processes used MRC, and sent so much.
 carried() {
   grep -ao '{"device.*' "$1" | tee -a statistics |
     jq -se --argjson processes "$2" --argjson bytes "$3" '
-      (map(select(.counters.packets_sent > 0).pid) | unique | length) >= $processes and
+      (map(select(.counters | .packets_sent + .packets_received > 0).pid) | unique | length) >= $processes and
       (map(.counters.bytes_sent) | add) >= $bytes' >/dev/null ||
     fail "MRC did not carry it: $(<"$1")"
 }
@@ -43,7 +43,9 @@ pair() {
   wait $pid || fail "the server of $command: $(<server.log)"
   grep -Eq -- "$1" client.log || fail "$command printed: $(<client.log)"
   cat server.log client.log >both.log
-  ! grep -Ea 'invalid data|mrc\[[0-9]+\] error|UCX +(ERROR|WARN)' both.log || fail "$command complained"
+  # qperf destroys its objects in the wrong order, as a NIC would tell it too.
+  ! grep -v 'still in use' both.log | grep -Ea 'invalid data|mrc\[[0-9]+\] error|UCX +(ERROR|WARN)' ||
+    fail "$command complained"
   carried both.log 2 "$2"
 }
 

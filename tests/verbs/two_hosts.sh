@@ -5,7 +5,7 @@
 
 if [[ ! ${IN_NAMESPACES-} ]]; then
   sandbox=(unshare --map-root-user --net --mount --pid --fork --kill-child --mount-proc)
-  if ! "${sandbox[@]}" ip link add a type veth peer b 2>/dev/null; then
+  if ! "${sandbox[@]}" ip link add type veth 2>/dev/null; then
     echo 'SKIPPED: it needs iproute2, user namespaces and veths'
     exit 77
   fi

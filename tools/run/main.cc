@@ -142,8 +142,7 @@ int main(int argc, char** argv) {
     const std::string error = mrc_ext_last_error();
     return Complain(error.substr(error.find(": ") + 2), kWrongCall);
   }
-  if (devices[0] != nullptr)
-    mrc::SteerMiddleware(ibv_get_device_name(devices[0]));
+  if (devices[0] != nullptr) mrc::SteerMiddleware(*devices[0]);
   ibv_free_device_list(devices);
   // Nor does it know mrc_ext_last_error.
   setenv("MRC_LOG", "error", 0);

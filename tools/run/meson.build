@@ -5,6 +5,7 @@ mrc_run = executable(
   'preloadable.cc',
   dependencies: [console_dep, mrc_dep, dl_dep],
   include_directories: include_directories('..'),
+  link_with: core_lib,
   link_depends: preload_lib,
   install: true,
   install_rpath: get_option('prefix') / get_option('libdir'),

@@ -1,20 +1,22 @@
 #include "run/middleware.h"
 
-#include <algorithm>
 #include <cstdlib>
+#include <string>
 #include <utility>
+
+#include "api/device_list.h"
 
 namespace mrc {
 
-void SteerMiddleware(std::string device) {
-  // NCCL splits its list at commas, and takes prefixes.
-  const std::string prefix = device.substr(0, device.find(','));
-  // So does UCX, which takes patterns.
-  std::ranges::replace(device, ',', '?');
+void SteerMiddleware(ibv_device& device) {
+  const std::string name = device.name;
+  if (const std::string interface = api::FirstInterface(device);
+      interface != "lo")
+    setenv("FI_VERBS_IFACE", interface.c_str(), 0);
   const std::pair<const char*, std::string> settings[] = {
-      // Any one port sprays over all the planes.
-      {"UCX_NET_DEVICES", device + ":1"},
-      {"NCCL_IB_HCA", prefix + ":1"},
+      // Any one port sprays over all the planes. NCCL takes a prefix.
+      {"NCCL_IB_HCA", name.substr(0, name.find(',')) + ":1"},
+      {"UCX_NET_DEVICES", api::ShortName(device) + std::string(":1")},
       {"UCX_TLS", "^sm,tcp"},
       // Debian turns Open MPI's use of UCX off, and it admits only NVIDIA's
       // devices.

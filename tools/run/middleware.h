@@ -1,14 +1,14 @@
-// Steers UCX, MPI and NCCL to a device of ours.
+// Steers UCX, libfabric, MPI and NCCL to a device of ours.
 
 #ifndef MRC_RUN_MIDDLEWARE_H_
 #define MRC_RUN_MIDDLEWARE_H_
 
-#include <string>
+#include <infiniband/verbs.h>
 
 namespace mrc {
 
 // Sets each variable that they need, unless the user has set it.
-void SteerMiddleware(std::string device);
+void SteerMiddleware(ibv_device& device);
 
 }  // namespace mrc
 

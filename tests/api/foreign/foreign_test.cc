@@ -91,7 +91,7 @@ TEST_F(ForeignTest, AnIdAtItsAddressOrAtEveryAddressReachesLibrdmacm) {
       EXPECT_EQ(std::pair(news.id, news.status), std::pair(server.id, 42));
 
       const CmEnd ours;
-      ours.Listen("127.0.0.1");
+      ours.Listen("127.0.0.2");
       EXPECT_STREQ(ours.id->verbs->device->name, "mrc0");
     });
     EXPECT_TRUE(child.Succeeds()) << address;
