@@ -1,7 +1,10 @@
 install_data(
   'README.md',
   'packets.md',
-  'protocol.md', 'additions.md',
+  'protocol.md',
+  'additions.md',
+  'messages.md',
+  'rdma-cm.md',
   'requirements.tsv',
   'vectors.tsv',
   install_dir: get_option('datadir') / 'mrc/spec',

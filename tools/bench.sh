@@ -4,7 +4,7 @@
 #
 # Measures libmrc beside the limit of each link and beside other transports, and
 # shows each target as met or missed. Each end is a process on a core of its
-# own, and every link is virtual. With no PART it runs all, in about 20 minutes.
+# own, and every link is virtual. With no PART it runs all, in about 25 minutes.
 #   memory        The local link, and dpdk on memif ports: rate, loss and stall.
 #   protocol      The time that each end takes over a packet.
 #   small         Writes of 8 bytes on those two links: rate and latency.
@@ -16,6 +16,8 @@
 #   loss          The same with 1% loss.
 #   stall         The same when a plane silently drops everything.
 #   verbs         ib_write_bw beside mrc_perf; Gloo over MRC and over TCP.
+#   messages      Reads and Sends beside Writes, on the local and udp links.
+#   mpi           Open MPI over MRC and over TCP, on the veths.
 # The parts on veths need root, and are skipped without it.
 #   --link        Of our links, only local, dpdk, packet or udp.
 #   --rounds      Runs of each program, taken in turn (5).
@@ -39,7 +41,8 @@ source "$(dirname "$0")/prepare.sh"
 
 # A part is two files in tools/bench/parts. NAME.sh defines measure_NAME, which
 # records runs. NAME.jq turns them into what report.jq's `show` takes.
-all_parts=(memory protocol small qps engines control nccl rate loss stall verbs)
+all_parts=(memory protocol small qps engines control nccl rate loss stall verbs
+  messages mpi)
 
 parts=()
 only_link=

@@ -95,8 +95,8 @@ VerbsContext::VerbsContext(ibv_device& listed, DeviceLease device,
       own_events_(std::move(events)) {
   sz = sizeof(verbs_context);
   context.device = &listed;
-  context.cmd_fd = -1;
-  context.async_fd = own_events_->fd();
+  // Programs that share a context duplicate the first, and are then refused.
+  context.cmd_fd = context.async_fd = own_events_->fd();
   context.num_comp_vectors = lease_->config().engines;
   context.mutex = PTHREAD_MUTEX_INITIALIZER;
   context.abi_compat = __VERBS_ABI_IS_EXTENDED;
@@ -228,12 +228,12 @@ absl::Status MemoryRegion::Add(ProtectionDomain& domain, void* address,
                                                : device.Register(region);
   }
   if (!key.ok()) return key.status();
-  if (key_ != 0) device.Deregister(key_);
+  if (key_ != 0) device.Replace(key_, *key);
   domain_ = Use(&domain);
   context = domain.context;
   pd = &domain;
   length = size;
-  key_ = handle = lkey = rkey = *key;
+  key_ = handle = lkey = rkey = key_ != 0 ? key_ : *key;
   iova_ = iova;
   access_ = access;
   return absl::OkStatus();

@@ -84,7 +84,7 @@ class MemoryRegion final : public ibv_mr, public Handle {
   uint32_t key() const { return key_; }
   uint64_t iova() const { return iova_; }
   unsigned access() const { return access_; }
-  // Registers it again, under a new key. A failure changes nothing.
+  // Registers it again, under the same key. A failure changes nothing.
   absl::Status Change(ProtectionDomain& domain, void* address, size_t size,
                       uint64_t iova, unsigned access);
   // EBUSY while a window shows any of it.

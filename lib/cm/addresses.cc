@@ -51,6 +51,7 @@ void Adopt(Id& id, ibv_context* context, const IpAddress& like) {
   }
   if (gid == gids.end()) gid = gids.begin();
   id.verbs = context;
+  id.pd = Manager::Get().devices.DefaultDomain(context);
   id.port_num = 1;
   id.gid_index = gid - gids.begin();
   id.own.gid = *gid;

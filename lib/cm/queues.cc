@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "cm/manager.h"
+#include "cm/devices.h"
 
 namespace mrc::cm {
 namespace {
@@ -39,10 +39,9 @@ absl::Status ChooseDomain(const Id& id, ibv_pd*& domain) {
   if (id.verbs == nullptr)
     return Error(EINVAL,
                  "the id has no device yet; resolve or bind its address");
+  if (domain == nullptr) domain = id.pd;
   if (domain == nullptr)
-    domain = id.pd != nullptr ? id.pd
-                              : Manager::Get().devices.DefaultDomain(id.verbs);
-  if (domain == nullptr) return LastFailure();
+    return Error(ENOMEM, "the id has no protection domain");
   return domain->context == id.verbs
              ? absl::OkStatus()
              : Error(EINVAL,

@@ -223,6 +223,7 @@ absl::StatusOr<uint32_t> Device::Add(Region region, Holdings holdings) {
   absl::Cleanup undo = [&] { Deregister(key); };
   {
     const std::lock_guard lock(keys_mutex_);
+    holdings.region = region;
     holdings_[key] = std::move(holdings);
   }
   for (const auto& worker : workers_) {
@@ -230,6 +231,19 @@ absl::StatusOr<uint32_t> Device::Add(Region region, Holdings holdings) {
   }
   std::move(undo).Cancel();
   return key;
+}
+
+void Device::Replace(uint32_t key, uint32_t other) {
+  std::unique_lock lock(keys_mutex_);
+  std::swap(holdings_[key], holdings_[other]);
+  const Region region = holdings_[key].region;
+  lock.unlock();
+  for (const auto& worker : workers_) {
+    const Worker::Access engine(*worker);
+    engine->RemoveRegion(key);
+    engine->AddRegion(key, region);
+  }
+  Deregister(other);
 }
 
 void Device::Deregister(uint32_t key) {

@@ -121,6 +121,8 @@ class Device {
   absl::StatusOr<uint32_t> RegisterOnDemand(const Region& region);
   // Once this returns, no engine or link touches the region.
   void Deregister(uint32_t key);
+  // The same, but `key` then names the region that `other` did.
+  void Replace(uint32_t key, uint32_t other);
 
   // Returns its key.
   absl::StatusOr<uint32_t> AddWindow(uint32_t domain, bool type_2);
@@ -159,6 +161,7 @@ class Device {
     std::shared_ptr<const cuda::Memory> gpu;
     std::unique_ptr<DmaMapping> dma;
     std::shared_ptr<const void> watch{};  // An UnmapWatcher::Watch.
+    Region region{};
   };
 
   Device(DeviceConfig config, Logger logger);

@@ -36,6 +36,7 @@ class CompletionQueue {
   // or failed.
   void Arm(bool solicited_only);
 
+  size_t size() const { return size_; }
   // False, changing nothing, if it holds more.
   bool Resize(uint32_t capacity);
 

@@ -88,8 +88,8 @@ struct Completion {
   uint64_t id = 0;
   Qpn qpn{};
   uint32_t byte_count = 0;
-  uint32_t immediate =
-      0;  // Of a receive, in host order; or an invalidated key.
+  // Of a receive, in host order; or an invalidated key.
+  uint32_t immediate = 0;
   WorkStatus status = WorkStatus::kSuccess;
   bool is_receive = false;
   bool solicited = false;

@@ -172,8 +172,9 @@ int ibv_resize_cq(ibv_cq* cq, int cqe) {
     absl::Status status = VerbsCq::Check(*Ours(cq->context), cqe, nullptr, 0);
     if (!status.ok()) return status;
     const int entries = std::max(cqe, kLeastCqEntries);
-    if (!Ours(cq)->queue().Resize(entries))
-      return Error(EINVAL, "the CQ holds more than ", entries,
+    CompletionQueue& queue = Ours(cq)->queue();
+    if (std::cmp_greater(queue.size(), cqe) || !queue.Resize(entries))
+      return Error(EINVAL, "the CQ holds more than ", cqe,
                    " completions; poll first");
     cq->cqe = entries;
     return status;

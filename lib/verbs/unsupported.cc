@@ -1,6 +1,8 @@
 // The verbs that our devices lack. libibverbs's own versions would follow
 // private pointers, so each that could be handed one of our objects is here.
 
+#include <sys/stat.h>
+
 #include <cerrno>
 
 #include "api/entry_point.h"
@@ -70,6 +72,15 @@ MRC_UNSUPPORTED(int, EOPNOTSUPP, ibv_qp_attach_comp_cntr,
      ibv_qp_attach_comp_cntr_attr* attr),
     object, counter, attr)
 // clang-format on
+
+// Another provider's descriptor is of its device file.
+extern "C" ibv_context* ibv_import_device(int cmd_fd) {
+  struct stat status {};
+  if (fstat(cmd_fd, &status) != 0 || S_ISCHR(status.st_mode))
+    return MRC_REAL(ibv_import_device)(cmd_fd);
+  Refuse(__func__);
+  return nullptr;
+}
 
 // These two are only questions, so the answer is no error to log.
 extern "C" int ibv_get_device_index(ibv_device* device) {

@@ -285,8 +285,8 @@ struct Nack {
 // How libmrc signs a probe, in `vendor_info`. Other devices answer it as usual.
 enum class ProbeMark : uint8_t {
   kNone = 0,
-  kWhichDatagrams =
-      0xA5,  // Only a UD QP knows this one, which mark() does not give.
+  // Only a UD QP knows this one, which mark() does not give.
+  kWhichDatagrams = 0xA5,
   kGreetMeIfGone = 0xA6,
   kGreetMe = 0xA7,
 };

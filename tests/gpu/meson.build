@@ -32,8 +32,10 @@ endif
 # tools/gpu-check.sh runs these three on a real driver.
 cuda_api_test = executable(
   'cuda_api_test',
+  'messages_test.cc',
   'registration_test.cc',
   'transfer_test.cc',
+  '../verbs/verbs_end.cc',
   dependencies: [cuda_double_dep, api_rig_dep],
 )
 cuda_engine_test = executable(

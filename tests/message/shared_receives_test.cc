@@ -58,6 +58,18 @@ TEST_F(RcShared, OneReceiveAtATimeServesEverySender) {
                 testing::AllOf(testing::SizeIs(50), Each(kSuccess)));
 }
 
+TEST_F(RcShared, AKeptSendCompletesOnlyOnceItIsInGpuMemory) {
+  Post(0);
+  for (int i = 0; i < 2; ++i)
+    senders_[0].Send(i, {source_.Slice(0, i * 20000)});
+  ASSERT_TRUE(Await(senders_[0].sends, 2));
+  Buffer on_gpu(sim_.host(1), 20000, {.local_write = true, .late = true});
+  const Sge buffer = on_gpu.Slice(0, 20000);
+  shared_.Post({1, {&buffer, 1}});
+  ASSERT_TRUE(Await(received_, 2));
+  EXPECT_TRUE(on_gpu.Read(0, 20000) == source_.Read(0, 20000));
+}
+
 TEST_F(RcShared, AnEmptyQueueStopsASenderAtABound) {
   Post(0);
   for (int i = 0; i < 1000; ++i) senders_[0].Send(i, {source_.Slice(0, 4096)});

@@ -21,7 +21,6 @@ class VerbsMessages : public VerbsPairTest {
   void Allow(int access) {
     Require(ibv_rereg_mr(b_.mr.get(), IBV_REREG_MR_CHANGE_ACCESS, nullptr,
                          nullptr, 0, access) == 0);
-    a_.peer = b_.address();
   }
   ibv_wc_status Do(const ibv_send_wr& wr) {
     Require(a_.Post(wr) == 0);

@@ -25,8 +25,9 @@ exec nsenter --target "\$(<"$scratch/\$1.pid")" --net --uts --mount --wd="\$PWD"
 EOF
   chmod +x "$on"
   for n in 1 2; do
-    # Programs look for interfaces in /sys.
+    # Programs look for interfaces in /sys. UCX warns if an address comes late.
     unshare --net --uts --mount bash -c "mount -t sysfs sysfs /sys && hostname host$n &&
+      { echo 0 >/proc/sys/net/ipv6/conf/default/accept_dad || true; } &&
       echo \$\$ >$scratch/new && mv $scratch/new $scratch/10.2.0.$n.pid && exec sleep infinity" &
     until [[ -s $scratch/10.2.0.$n.pid ]]; do
       kill -0 $! || skip 'it needs to mount sysfs'

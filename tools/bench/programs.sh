@@ -4,6 +4,7 @@
 
 bare_loop=$folder/tests/bench/bare_loop
 mrc_perf=$folder/perftest/mrc_perf
+mrc_run=$folder/tools/run/mrc_run
 
 # For the links in shared memory.
 write_memory_devices() {
@@ -54,6 +55,34 @@ measure_fault_stalls() {
       record link="$1" kind="$kind"
     done
   done
+}
+
+# server_holds PORT: whether our server, and no other process, listens there.
+server_holds() {
+  if ((${#holder[@]})); then listens "$1"; return; fi
+  [[ -s $scratch/server.pid &&
+    $(ss -Hltnp "sport = :$1") == *"pid=$(<"$scratch/server.pid"),"* ]]
+}
+
+# run_perftest LINK FAULTS PROGRAM FLAG...
+run_perftest() {
+  need "$mrc_run" "$3" ss
+  link=$1
+  # Below the ports that the kernel hands out.
+  local port=$((20000 + RANDOM % 10000))
+  local command=("$mrc_run" --fault "$2" "${@:3}" -F -p "$port")
+  # shellcheck disable=SC2016  # The inner shell expands them.
+  start server sh -c 'echo $$ >"$0" && exec "$@"' "$scratch/server.pid" \
+    "${command[@]}"
+  await_server server_holds "$port"
+  run_client "${command[@]}" "$(control_address)"
+}
+
+# run_perftest_bw LINK FAULTS PROGRAM BYTES
+run_perftest_bw() {
+  run_perftest "$1" "$2" "$3" -s "$4" -D $((seconds + 1)) --report_gbits \
+    --output bandwidth
+  tail -n 1 "$scratch/client.log" | jq '{gbps: .}' >"$scratch/result.json"
 }
 
 # run_ucx MESSAGES_A_SECOND [VARIABLE=VALUE...]. ucx_perftest runs for a count,

@@ -11,8 +11,14 @@ namespace mrc {
 void SteerMiddleware(ibv_device& device) {
   const std::string name = device.name;
   if (const std::string interface = api::FirstInterface(device);
-      interface != "lo")
+      interface != "lo") {
     setenv("FI_VERBS_IFACE", interface.c_str(), 0);
+  } else {
+    // The kernel has no route to such a GID. An older UCX does not look for
+    // one, and would warn of the first variable.
+    setenv("UCX_IB_ROCE_REACHABILITY_MODE", "all", 0);
+    setenv("UCX_WARN_UNUSED_ENV_VARS", "n", 0);
+  }
   const std::pair<const char*, std::string> settings[] = {
       // Any one port sprays over all the planes. NCCL takes a prefix.
       {"NCCL_IB_HCA", name.substr(0, name.find(',')) + ":1"},

@@ -2,39 +2,11 @@
 # Unmodified verbs programs under mrc_run: perftest beside mrc_perf, and Gloo
 # over MRC beside Gloo over TCP.
 
-mrc_run=$folder/tools/run/mrc_run
 gloo=$folder/examples/gloo_collectives
-
-# server_holds PORT: whether our server, and no other process, listens there.
-server_holds() {
-  [[ -s $scratch/server.pid &&
-    $(ss -Hltnp "sport = :$1") == *"pid=$(<"$scratch/server.pid"),"* ]]
-}
-
-# run_perftest FAULTS PROGRAM FLAG...
-run_perftest() {
-  need "$mrc_run" "$2" ss
-  link=local
-  # Below the ports that the kernel hands out.
-  local port=$((20000 + RANDOM % 10000))
-  local command=("$mrc_run" --fault "$1" "${@:2}" -F -p "$port")
-  # shellcheck disable=SC2016  # The inner shell expands them.
-  start server sh -c 'echo $$ >"$0" && exec "$@"' "$scratch/server.pid" \
-    "${command[@]}"
-  await_server server_holds "$port"
-  run_client "${command[@]}" 127.0.0.1
-}
-
-# run_ib_write_bw FAULTS
-run_ib_write_bw() {
-  run_perftest "$1" ib_write_bw -s 65536 -D $((seconds + 1)) --report_gbits \
-    --output bandwidth
-  tail -n 1 "$scratch/client.log" | jq '{gbps: .}' >"$scratch/result.json"
-}
 
 # run_ib_latency PROGRAM: the median.
 run_ib_latency() {
-  run_perftest '' "$1" -n 20000
+  run_perftest local '' "$1" -n 20000
   awk '$1 == 2 && $2 == 20000 { print $5 }' "$scratch/client.log" |
     jq -e '{us: .}' >"$scratch/result.json"
 }
@@ -59,17 +31,15 @@ run_gloo() {
 }
 
 compare_on_local() {
-  local role i kind program
+  local i kind program
   local -A faults=([clean]='' [lossy]='plane3:blackhole,all:loss=0.5%')
-  for role in server client; do
-    cp examples/local.toml "$scratch/local-$role.toml"
-  done
+  write_memory_devices
   for ((i = 0; i < rounds; i++)); do
     for kind in clean lossy; do
       steadily run_mrc_perf local -s 64K -D $((seconds + 1)) \
         ${faults[$kind]:+--fault "${faults[$kind]}"}
       record program=mrc_perf link=local kind="$kind"
-      steadily run_ib_write_bw "${faults[$kind]}"
+      steadily run_perftest_bw local "${faults[$kind]}" ib_write_bw 65536
       record program=ib_write_bw link=local kind="$kind"
       steadily run_gloo local "${faults[$kind]}"
       record program=gloo link=local kind="$kind"
