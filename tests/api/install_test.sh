@@ -28,7 +28,7 @@ order=$(objdump -p write | awk '$1 == "NEEDED" && /mrc|verbs/ { print $2 }' | he
 "${cc[@]}" "$examples/load_by_handle.c" -libverbs -ldl -o handle
 LD_PRELOAD=$runtime LD_LIBRARY_PATH=$libdir expect_output '^mrc0: active' ./handle
 LD_LIBRARY_PATH=$libdir ASAN_OPTIONS=detect_leaks=0 \
-  expect_output "$libdir/libmrc-verbs.so$" "$prefix/bin/mrc_run" printenv LD_PRELOAD
+  expect_output "$libdir/libmrc-run.so$" "$prefix/bin/mrc_run" printenv LD_PRELOAD
 
 # The kit for vendors, with an agent that is built from its installed source.
 "${cc[@]}" "$prefix/share/mrc/mrc_conform_agent.c" "${flags[@]}" -o agent
