@@ -87,6 +87,8 @@ List& TheList() {
   return *list;
 }
 
+[[gnu::constructor]] void HookList() { TheList(); }
+
 void PrintOwedStatistics(Entry& entry) {
   const StatisticsFormat format = std::exchange(entry.statistics_owed, {});
   if (format != StatisticsFormat::kNone)
@@ -94,9 +96,12 @@ void PrintOwedStatistics(Entry& entry) {
 }
 
 // For the devices that a program leaves open.
-void PrintStatisticsAtExit() {
+void FinishAtExit() {
   const std::lock_guard lock(TheList().mutex);
-  for (auto& [name, entry] : TheList().entries) PrintOwedStatistics(entry);
+  for (auto& [name, entry] : TheList().entries) {
+    if (entry.open != nullptr) entry.open->SendAllNow();
+    PrintOwedStatistics(entry);
+  }
 }
 
 // Gives up the list's lock for its lifetime, but keeps the entry to this
@@ -208,10 +213,7 @@ absl::StatusOr<DeviceLease> LeaseDevice(ibv_device& device) {
     if (!opened.ok()) return opened.status();
     entry.open = *std::move(opened);
     entry.statistics_owed = entry.environment.statistics;
-    if (entry.statistics_owed != StatisticsFormat::kNone &&
-        !std::exchange(TheList().hooks_exit, true)) {
-      std::atexit(PrintStatisticsAtExit);
-    }
+    if (!std::exchange(TheList().hooks_exit, true)) std::atexit(FinishAtExit);
   }
   ++entry.leases;
   return DeviceLease(entry.open.get(), EndLease{&device});

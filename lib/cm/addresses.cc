@@ -132,7 +132,7 @@ absl::Status Bind(Id& id, const sockaddr* address, bool needs_device) {
   }
   if (!context.ok() || id.is_proxy()) return context.status();
   const SocketAddress carrier = CarrierOf(id, *own);
-  auto socket = connect::Socket::Bind(carrier, id.only_ipv6);
+  auto socket = connect::Socket::Bind(carrier, id.sharing);
   if (!socket.ok()) {
     const int code = ErrnoOf(socket.status());
     const absl::Status status =

@@ -107,8 +107,7 @@ absl::Status Connection::Accept(const rdma_conn_param* param) {
     Enter(State::kRefused);
     return status;
   }
-  // The peer may have given up while the request waited.
-  if (status.ok()) status = Exchange();
+
   if (!status.ok()) OnFailure(status);
   return absl::OkStatus();
 }
@@ -128,8 +127,8 @@ absl::Status Connection::Establish() {
     return Error(EINVAL, "the id has no response to confirm");
   id_.own.data_size = 0;
   Enter(State::kEstablished);
-  if (const absl::Status status = Send(Type::kReady); !status.ok())
-    OnFailure(status);
+  Send(Type::kReady).IgnoreError();
+  OnReady();
   return absl::OkStatus();
 }
 
@@ -173,8 +172,11 @@ absl::Status Connection::Exchange() {
       return ErrnoOf(status) == EAGAIN ? absl::OkStatus() : status;
     Enter(State::kAwaitingReply);
   }
+  // A hang-up is not looked for while the program has yet to fetch a request,
+  // or to confirm a response.
   while (id_.state >= State::kAwaitingReply &&
-         id_.state <= State::kEstablished && id_.state != State::kRequested) {
+         id_.state <= State::kEstablished && id_.state != State::kReplied &&
+         (id_.state != State::kRequested || id_.listener == nullptr)) {
     const auto count = id_.socket.Receive(
         reinterpret_cast<uint8_t*>(&id_.arriving) + id_.arrived,
         sizeof(Message) - id_.arrived);
@@ -283,6 +285,7 @@ void Connection::OnDeadline() {
 }
 
 void Connection::OnFetched(Event& event) {
+  if (event.event == RDMA_CM_EVENT_CONNECT_REQUEST) OnReady();
   if (event.event == RDMA_CM_EVENT_REJECTED) FailQp(id_);
   if (event.event != RDMA_CM_EVENT_CONNECT_RESPONSE || id_.qp == nullptr)
     return;

@@ -30,7 +30,9 @@ absl::Status SetOption(Id& id, int level, int name, const void* value,
     id.own.traffic_class = id.path.traffic_class = *bytes;
   if (name == RDMA_OPTION_ID_ACK_TIMEOUT) id.ack_timeout = *bytes;
   if (name == RDMA_OPTION_ID_AFONLY)
-    id.only_ipv6 = *static_cast<const int*>(value) != 0;
+    id.sharing.with_ipv4 = *static_cast<const int*>(value) == 0;
+  if (name == RDMA_OPTION_ID_REUSEADDR)
+    id.sharing.port = *static_cast<const int*>(value) != 0;
   return absl::OkStatus();
 }
 

@@ -25,6 +25,8 @@ Id& SourceOf(const Event& event) {
 
 }  // namespace
 
+// The core hooks fork when it is loaded. This comes later, so fork takes this
+// lock before the core's, as the calls do.
 Manager& Manager::Get() {
   static Manager* const manager = [] {
     pthread_atfork([] { Get().mutex.lock(); }, [] { Get().mutex.unlock(); },

@@ -96,7 +96,7 @@ struct Id : rdma_cm_id, api::Handle, api::EventSource {
   uint8_t gid_index = 0;
   ibv_sa_path_rec path{};
 
-  bool only_ipv6 = false;
+  connect::Socket::Sharing sharing;
   std::optional<uint8_t> ack_timeout;
   std::vector<Option> options;  // All that were set, in case `real` is made.
   // For the QPs of a listener of rdma_create_ep.

@@ -21,12 +21,13 @@ absl::Status Move(const Id& id, std::initializer_list<ibv_qp_state> states) {
 }
 
 // Leaves alone one that has been made.
-bool MakeCq(Id& id, uint32_t entries, ibv_comp_channel*& channel, ibv_cq*& cq) {
+ibv_cq* MakeCq(Id& id, uint32_t entries, ibv_comp_channel*& channel,
+               ibv_cq*& cq) {
   if (channel == nullptr) channel = ibv_create_comp_channel(id.verbs);
   if (channel != nullptr && cq == nullptr)
     cq = ibv_create_cq(id.verbs, static_cast<int>(std::max(entries, 1U)),
                        static_cast<rdma_cm_id*>(&id), channel, 0);
-  return cq != nullptr;
+  return cq;
 }
 
 void DestroyCq(ibv_comp_channel*& channel, ibv_cq*& cq) {
@@ -105,13 +106,14 @@ absl::Status CreateQp(Id& id, ibv_qp_init_attr_ex& attr) {
   absl::Status status = ChooseDomain(id, attr.pd);
   if (!status.ok()) return status;
   if (attr.srq == nullptr) attr.srq = id.srq;
-  if (attr.send_cq == nullptr &&
-      MakeCq(id, attr.cap.max_send_wr, id.send_cq_channel, id.send_cq))
-    attr.send_cq = id.send_cq;
-  if (attr.recv_cq == nullptr &&
-      MakeCq(id, attr.cap.max_recv_wr, id.recv_cq_channel, id.recv_cq))
-    attr.recv_cq = id.recv_cq;
-  id.qp = ibv_create_qp_ex(id.verbs, &attr);
+  if (attr.send_cq == nullptr)
+    attr.send_cq =
+        MakeCq(id, attr.cap.max_send_wr, id.send_cq_channel, id.send_cq);
+  if (attr.recv_cq == nullptr)
+    attr.recv_cq =
+        MakeCq(id, attr.cap.max_recv_wr, id.recv_cq_channel, id.recv_cq);
+  if (attr.send_cq != nullptr && attr.recv_cq != nullptr)
+    id.qp = ibv_create_qp_ex(id.verbs, &attr);
   status = id.qp != nullptr ? Move(id, {IBV_QPS_INIT}) : LastFailure();
   if (status.ok() && id.datagrams()) status = ConnectQp(id);
   if (status.ok()) {

@@ -66,23 +66,27 @@ void Socket::IgnoreSilence() const {
 }
 
 absl::StatusOr<Socket> Socket::Bind(const SocketAddress& address,
-                                    bool only_ipv6) {
+                                    Sharing sharing) {
   Socket own(socket(address.any.sa_family, SOCK_STREAM | kSocketFlags, 0));
   if (own.fd() < 0) return SystemError("cannot make a socket");
-  SetOption(own.fd_, SOL_SOCKET, SO_REUSEADDR, 1);
-  SetOption(own.fd_, IPPROTO_IPV6, IPV6_V6ONLY, int{only_ipv6});
-  if (bind(own.fd(), &address.any, address.size()) != 0)
-    return CannotListen(address);
-  return own;
+  SetOption(own.fd_, IPPROTO_IPV6, IPV6_V6ONLY, int{!sharing.with_ipv4});
+  // The second try takes the port from old connections. As the first, it would
+  // let any other socket share the port.
+  for (const bool reuse : {sharing.port, true}) {
+    SetOption(own.fd_, SOL_SOCKET, SO_REUSEADDR, int{reuse});
+    if (bind(own.fd(), &address.any, address.size()) == 0) return own;
+  }
+  return CannotListen(address);
 }
 
 absl::Status Socket::StartListening() const {
+  SetOption(fd_, SOL_SOCKET, SO_REUSEADDR, 1);
   return listen(fd(), SOMAXCONN) == 0 ? absl::OkStatus()
                                       : CannotListen(LocalAddress());
 }
 
 absl::StatusOr<Socket> Socket::Listen(const SocketAddress& address) {
-  absl::StatusOr<Socket> listener = Bind(address);
+  absl::StatusOr<Socket> listener = Bind(address, {});
   const absl::Status status =
       listener.ok() ? listener->StartListening() : listener.status();
   if (!status.ok()) return status;
@@ -90,6 +94,7 @@ absl::StatusOr<Socket> Socket::Listen(const SocketAddress& address) {
 }
 
 absl::Status Socket::StartDialing(const SocketAddress& address) const {
+  SetOption(fd_, SOL_SOCKET, SO_REUSEADDR, 1);
   Tune();
   return ::connect(fd(), &address.any, address.size()) == 0 ||
                  errno == EINPROGRESS

@@ -19,6 +19,10 @@ namespace mrc::connect {
 
 class Socket {
  public:
+  struct Sharing {
+    bool port = false;  // With other sockets that do not listen.
+    bool with_ipv4 = true;
+  };
   Socket() = default;
 
   // Port 0 picks a free one. The first listens on every address.
@@ -26,7 +30,7 @@ class Socket {
   static absl::StatusOr<Socket> Listen(const SocketAddress& address);
   // Only takes the port. StartListening or StartDialing follows.
   static absl::StatusOr<Socket> Bind(const SocketAddress& address,
-                                     bool only_ipv6 = false);
+                                     Sharing sharing);
   // Only starts to connect. A failure shows in the first Send.
   static absl::StatusOr<Socket> Dial(const SocketAddress& address);
   // Waits, and keeps trying for `patience`, as the listener may be starting. An

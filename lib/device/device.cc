@@ -301,6 +301,10 @@ void Device::Arm(CompletionQueue& cq, bool solicited_only) {
   }
 }
 
+void Device::SendAllNow() {
+  for (const auto& worker : workers_) worker->SendAllNow();
+}
+
 std::vector<NamedCounter> Device::Counters() const {
   std::vector<NamedCounter> total;
   for (const auto& worker : workers_) {

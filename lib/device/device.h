@@ -147,6 +147,9 @@ class Device {
   // Arms the queue, and has the background threads take over at once.
   void Arm(CompletionQueue& cq, bool solicited_only);
 
+  // For a process that ends with the device open.
+  void SendAllNow();
+
   // Totals over all QPs, past and present, then drops and the link's own.
   std::vector<NamedCounter> Counters() const;
   // Each plane's, to all peers past and present. Empty if there were none.

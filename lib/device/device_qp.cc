@@ -23,6 +23,29 @@ DeviceQp::Posted PostEach(std::span<const Request> requests, const Post& post) {
   return posted;
 }
 
+template <auto kPost, typename Request>
+DeviceQp::Posted PostSends(Worker& worker, Qp& qp,
+                           std::span<const Request> requests) {
+  const Worker::Access engine(worker);
+  const uint32_t held = qp.requests_held();
+  size_t packets = 0;
+  const DeviceQp::Posted posted =
+      PostEach(requests, [&](const Request& request) {
+        packets += 1 + TotalLength(request.source) / wire::kMaxMtu;
+        return (engine->qps().*kPost)(qp, request);
+      });
+  engine.OnPosted(packets, held);
+  return posted;
+}
+
+// A request that was posted before a change of state goes before it too.
+template <typename Change>
+void AfterPosts(Worker& worker, const Change& change) {
+  const Worker::Access engine(worker);
+  engine.SendGathered();
+  change(engine->qps());
+}
+
 }  // namespace
 
 DeviceQp::DeviceQp(Worker& worker, Qp& qp, Attachment& attachment)
@@ -40,7 +63,7 @@ DeviceQp::~DeviceQp() {
     worker_.TakeOver();
     std::this_thread::sleep_for(kLingerStep);
   }
-  worker_.Lock()->qps().Destroy(qp_);
+  AfterPosts(worker_, [&](QpTable& qps) { qps.Destroy(qp_); });
   worker_.Drain();
 }
 
@@ -67,11 +90,13 @@ absl::Status DeviceQp::StartSending(const SendConfig& config) {
 }
 
 void DeviceQp::Reset() {
-  worker_.Lock()->qps().Reset(qp_);
+  AfterPosts(worker_, [&](QpTable& qps) { qps.Reset(qp_); });
   worker_.Drain();
 }
 
-void DeviceQp::Fail() { worker_.Lock()->qps().Fail(qp_); }
+void DeviceQp::Fail() {
+  AfterPosts(worker_, [&](QpTable& qps) { qps.Fail(qp_); });
+}
 
 void DeviceQp::SetAttributes(const message::Attributes& attributes) {
   const Worker::Access access(worker_);
@@ -84,22 +109,11 @@ uint32_t DeviceQp::room() const { return EntryOf(qp_).service->room(); }
 
 DeviceQp::Posted DeviceQp::PostMessages(
     std::span<const message::Request> requests) {
-  const Worker::Access engine(worker_);
-  const Posted posted =
-      PostEach(requests, [&](const message::Request& request) {
-        return engine->qps().PostMessage(qp_, request);
-      });
-  engine->Transmit();
-  return posted;
+  return PostSends<&QpTable::PostMessage>(worker_, qp_, requests);
 }
 
 DeviceQp::Posted DeviceQp::PostSend(std::span<const SendRequest> requests) {
-  const Worker::Access engine(worker_);
-  const Posted posted = PostEach(requests, [&](const SendRequest& request) {
-    return engine->qps().PostSend(qp_, request);
-  });
-  engine->Transmit();
-  return posted;
+  return PostSends<&QpTable::PostSend>(worker_, qp_, requests);
 }
 
 DeviceQp::Posted DeviceQp::PostReceive(

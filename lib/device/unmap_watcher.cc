@@ -98,10 +98,11 @@ absl::StatusOr<Descriptor> OpenEvents() {
 
 }  // namespace
 
+const int UnmapWatcher::kForkHook =
+    pthread_atfork([] { TheWatcher().mutex.lock(); },
+                   [] { TheWatcher().mutex.unlock(); }, ForgetInChild);
+
 std::shared_ptr<UnmapWatcher> UnmapWatcher::Shared() {
-  [[maybe_unused]] static const int hooked =
-      pthread_atfork([] { TheWatcher().mutex.lock(); },
-                     [] { TheWatcher().mutex.unlock(); }, ForgetInChild);
   const std::lock_guard lock(TheWatcher().mutex);
   if (audience == nullptr) audience = new Audience;
   std::shared_ptr<UnmapWatcher> watcher = TheWatcher().watcher.lock();

@@ -60,6 +60,7 @@ class UnmapWatcher {
 
   UnmapWatcher();
   static void ForgetInChild();
+  static const int kForkHook;
   std::optional<Pages> Register(uintptr_t first, uintptr_t last);
   void Unregister(Pages pages, const Unmapped& unmapped);
   void AwaitEarlierEvents() const;

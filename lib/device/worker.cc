@@ -14,6 +14,12 @@ namespace {
 // Each look costs the polling thread a context switch, so they grow rarer.
 constexpr Duration kFirstLook = 50us;
 constexpr Duration kLongestLook = 2ms;
+// While the program may leave something waiting.
+constexpr Duration kQuickLook = 200us;
+constexpr int kQuickLooks = 16;
+// A few posts in a row, such as data and its flag, are not yet a stream.
+constexpr uint32_t kPostsSentAtOnce = 2;
+constexpr uint32_t kHeldInStream = 4;
 // A program that polls may spend this long on posting between two polls.
 constexpr Duration kLongestPosting = 3ms;
 // Spinning this long after the last frame saves a wake-up in mid-transfer.
@@ -42,6 +48,49 @@ Worker::Access::~Access() {
   worker_.called_.store(true, std::memory_order_relaxed);
   worker_.WakeIfLate();
   worker_.mutex_.unlock();
+}
+
+void Worker::Access::OnPosted(size_t packets, uint32_t held) const {
+  Worker& worker = worker_;
+  const bool stream =
+      ++worker.posts_ > kPostsSentAtOnce || held >= kHeldInStream;
+  worker.gathered_ += packets;
+  if (stream && worker.gathered_ < kMaxBatch &&
+      worker.asleep_until_ == kLongAgo)
+    return worker.LookOften();
+  worker.Transmit();
+}
+
+void Worker::Transmit() {
+  gathered_ = 0;
+  engine_.Transmit();
+}
+
+bool Worker::Turn() {
+  gathered_ = posts_ = 0;
+  return engine_.Turn();
+}
+
+void Worker::LookOften() {
+  if (quick_looks_.load(std::memory_order_relaxed) == kQuickLooks ||
+      quick_looks_.exchange(kQuickLooks) > 0)
+    return;
+  { const std::lock_guard lock(stand_by_mutex_); }
+  stand_by_.notify_one();
+}
+
+void Worker::TurnIfDue() {
+  const std::unique_lock lock(mutex_, std::try_to_lock);
+  if (!lock.owns_lock() || engine_.NextDeadline() > clock_.Now()) return;
+  KeepFaultHandler(engine_.last_turn());
+  Turn();
+}
+
+void Worker::SendAllNow() {
+  if (!Pause(10ms)) return;
+  const std::lock_guard lock(mutex_, std::adopt_lock);
+  std::this_thread::sleep_for(Responder::kLongestWait);
+  Turn();
 }
 
 Worker::Worker(const EngineOptions& options, UnmapWatcher& unmaps)
@@ -83,7 +132,8 @@ void Worker::Poll() {
   }
   const std::lock_guard lock(mutex_, std::adopt_lock);
   KeepFaultHandler(engine_.last_turn());
-  engine_.Turn();
+  Turn();
+  if (engine_.TakeRepliesWait()) LookOften();
   // Again, as a turn can outlast the thread's look.
   if (!polled_.load(std::memory_order_relaxed)) polled_ = true;
   WakeIfLate();
@@ -140,7 +190,20 @@ void Worker::StandBy() {
     } else if (clock_.Now() >= patience || !WasCalled()) {
       break;
     }
-    if (stand_by_.wait_for(lock, look, [this] { return summoned_; })) break;
+    const bool quick = quick_looks_ > 0;
+    stand_by_.wait_for(lock, quick ? std::min(look, kQuickLook) : look, [&] {
+      return summoned_ || (!quick && quick_looks_ > 0);
+    });
+    if (summoned_) break;
+    if (!quick) {
+      // Woken early, it must not take the program for one that has stopped.
+      if (quick_looks_ > 0) called_ = true;
+      continue;
+    }
+    --quick_looks_;
+    lock.unlock();
+    TurnIfDue();
+    lock.lock();
   }
   summoned_ = false;
 }
@@ -157,7 +220,7 @@ void Worker::Serve() {
     }
     std::unique_lock lock(mutex_);
     if (polled_) return;  // It was stopped in mid-turn.
-    const bool worked = engine_.Turn();
+    const bool worked = Turn();
     now = clock_.Now();
     if (worked) last_work = now;
     if (now - last_work < kLinger) {

@@ -19,7 +19,8 @@ class UnmapWatcher;
 // work, and for a moment longer. It then *sleeps* on the link, until a frame
 // comes or a timer is due. While the program polls, it *stands by*: it ignores
 // the link, so that senders need not wake it, and looks now and then whether
-// the polling has stopped.
+// the polling has stopped. If the program leaves packets or replies waiting, it
+// looks more often, and sends those that are overdue.
 class Worker {
  public:
   // Exclusive use of the engine. On release the thread is woken, if the engine
@@ -32,6 +33,14 @@ class Worker {
     ~Access();
 
     Engine* operator->() const { return &worker_.engine_; }
+    // So many packets have been posted to a QP that already held `held`
+    // requests. They go now, unless more are likely to follow. Then they go
+    // with the next turn, or once they fill a batch.
+    void OnPosted(size_t packets, uint32_t held) const;
+    // Sends those now.
+    void SendGathered() const {
+      if (worker_.gathered_ != 0) worker_.Transmit();
+    }
 
    private:
     Worker& worker_;
@@ -47,6 +56,8 @@ class Worker {
   void Poll();
   // The program is about to block, so the thread must not stand by.
   void TakeOver();
+  // The process is about to end, so nothing must be left waiting.
+  void SendAllNow();
   // Waits until nothing that was sent or placed before now is touched any more.
   void Drain();
   // Keeps the engine from running until Resume. False if it has not stopped in
@@ -60,6 +71,10 @@ class Worker {
   void StandBy();
   void Serve();
   void WakeIfLate();
+  bool Turn();
+  void Transmit();
+  void LookOften();
+  void TurnIfDue();
 
   const Clock& clock_;
   Link& link_;
@@ -69,6 +84,11 @@ class Worker {
   Engine engine_;
   // When the sleeping thread will wake by itself; kLongAgo if it is not asleep.
   Instant asleep_until_ = kLongAgo;
+
+  // Since the last turn, and the packets of those that have not been sent.
+  uint32_t posts_ = 0;
+  size_t gathered_ = 0;
+  std::atomic<int> quick_looks_ = 0;  // How many the thread is yet to take.
 
   std::atomic<bool> polled_ = false;  // Since the thread last looked.
   std::atomic<bool> called_ = false;  // Likewise, for any other use.

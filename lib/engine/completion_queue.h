@@ -37,6 +37,10 @@ class CompletionQueue {
   void Arm(bool solicited_only);
 
   size_t size() const { return size_; }
+  size_t room() {
+    const std::lock_guard lock(mutex_);
+    return ring_.size() - size_;
+  }
   // False, changing nothing, if it holds more.
   bool Resize(uint32_t capacity);
 

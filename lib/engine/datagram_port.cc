@@ -143,7 +143,8 @@ DatagramPort::Source* DatagramPort::FindSource(const wire::Packet& packet,
       return now - one.second.heard > 4 * DatagramSender::kPatience;
     });
   }
-  const std::pair key(packet.source.bytes, qpn.value());
+  const DatagramSender::Key key(packet.source.bytes, packet.destination.bytes,
+                                qpn.value());
   if (sources_.size() == kMaxSources && !sources_.contains(key)) return nullptr;
   Source& source =
       sources_.try_emplace(key, Source{packet.bth.psn, now}).first->second;

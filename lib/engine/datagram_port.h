@@ -23,6 +23,9 @@ class DatagramPort final : public message::Service {
   // some.
   bool OnPacket(const wire::Packet& packet);
 
+  // Completions of sends that Settle has yet to give.
+  size_t unsettled() const { return sent_.size(); }
+
   PostResult PostSend(const message::Request& request) override;
   PostResult PostReceive(const ReceiveRequest& request) override {
     return receives_->Post(request);
@@ -35,7 +38,8 @@ class DatagramPort final : public message::Service {
   bool Lingers() const override { return sender_.Lingers(); }
 
  private:
-  // What has come from one QP. Bit i is for the PSN that is i before `newest`.
+  // What has come from one QP to one of our addresses. Bit i is for the PSN
+  // that is i before `newest`.
   struct Source {
     // Nothing, if the PSN is too old to be remembered.
     std::optional<size_t> BitOf(Psn psn);
@@ -62,7 +66,7 @@ class DatagramPort final : public message::Service {
   const message::Setup setup_;
   DatagramSender sender_;
   std::optional<message::Receives> receives_;
-  std::map<std::pair<std::array<uint8_t, 16>, uint32_t>, Source> sources_;
+  std::map<DatagramSender::Key, Source> sources_;
   Instant next_sweep_ = kLongAgo;
   std::vector<Completion> sent_;
   std::vector<Completion> received_;

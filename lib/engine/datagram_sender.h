@@ -26,6 +26,9 @@ class DatagramSender {
   // So many may be unconfirmed, to one QP. A receiver remembers as many.
   static constexpr int kWindow = 1024;
   static constexpr Duration kPatience = 3s;
+  // Of a run of PSNs: its source, its destination, and the other end's QP.
+  using Key =
+      std::tuple<std::array<uint8_t, 16>, std::array<uint8_t, 16>, uint32_t>;
 
   DatagramSender(const EngineOptions& options, TransportContext& context,
                  QpTable& table, Qp& qp, uint64_t seed)
@@ -65,8 +68,6 @@ class DatagramSender {
     Instant due = kNever;
     int unanswered = 0;
   };
-  using Key =
-      std::tuple<std::array<uint8_t, 16>, std::array<uint8_t, 16>, uint32_t>;
 
   bool ChoosePath(Route& route);
   void Transmit(Route& route, const Kept& kept);

@@ -32,6 +32,8 @@ class Engine : private FrameSink {
   // When Turn is due if no frame arrives. In the past, if it is due now.
   Instant NextDeadline() const;
   Instant last_turn() const { return context_.now; }
+  // Whether replies have begun to wait for data, since the last call.
+  bool TakeRepliesWait() { return std::exchange(context_.replies_wait, false); }
 
   // Once, before the first region on a GPU. Both must outlive the engine.
   void UseGpus(LatePlacer& placer, LateReader& reader);

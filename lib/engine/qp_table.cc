@@ -179,6 +179,7 @@ void QpTable::Reset(Qp& qp) {
 }
 
 void QpTable::Fail(Qp& qp) {
+  qp.SendLastAcks();
   qp.Fail("the program moved it to the error state");
   parts_.active.Touch(EntryOf(qp));
   parts_.active.Settle();
@@ -193,8 +194,14 @@ PostResult QpTable::PostSend(Qp& qp, const SendRequest& request) {
 
 PostResult QpTable::PostMessage(Qp& qp, const message::Request& request) {
   if (qp.state() < QpState::kSending) return PostResult::kWrongState;
-  parts_.active.Touch(EntryOf(qp));
-  return EntryOf(qp).service->PostSend(request);
+  EngineQp& entry = EntryOf(qp);
+  // A datagram leaves the queue at once. A program that posts until it is
+  // refused would overflow the CQ.
+  if (entry.datagrams != nullptr && request.signaled &&
+      entry.outputs.send_cq->room() <= entry.datagrams->unsettled())
+    return PostResult::kQueueFull;
+  parts_.active.Touch(entry);
+  return entry.service->PostSend(request);
 }
 
 PostResult QpTable::PostReceive(Qp& qp, const ReceiveRequest& request) {

@@ -1,7 +1,6 @@
 #include "fabric/part.h"
 
 #include <cerrno>
-#include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
@@ -46,8 +45,7 @@ std::optional<Part> Part::Parse(absl::string_view text) {
     }
   }
   if (part.host && part.t1) return std::nullopt;
-  // It has one link in each plane.
-  if (part.host) part.t0_of_host = std::exchange(part.t0, std::nullopt);
+
   return part;
 }
 
@@ -83,7 +81,7 @@ absl::Status Part::Check(const AddressPlan& plan,
     return Error(EINVAL, "this fabric's ", part.what, " are numbered 0 to ",
                  part.count - 1);
   }
-  if (t0_of_host && *t0_of_host != plan.T0Of(*host))
+  if (host && t0 && *t0 != plan.T0Of(*host))
     return Error(EINVAL, "host", *host, " is on t0.", plan.T0Of(*host));
   return absl::OkStatus();
 }

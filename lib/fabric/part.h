@@ -19,8 +19,9 @@ struct Part {
   static constexpr char kExamples[] =
       "all, plane3, plane3/t0.1, plane3/t1.7, plane3/t0.1-t1.7 or plane3/host1";
   friend bool operator==(const Part& a, const Part& b) {
-    return std::tie(a.plane, a.t0, a.t1, a.host) ==
-           std::tie(b.plane, b.t0, b.t1, b.host);
+    // A host has one link in each plane, whether or not its T0 is named.
+    return std::tie(a.plane, a.t1, a.host) == std::tie(b.plane, b.t1, b.host) &&
+           (a.host || a.t0 == b.t0);
   }
 
   // Also takes any case, a link's ends in either order, and the names of the
@@ -39,7 +40,6 @@ struct Part {
   std::optional<int> t0{};
   std::optional<int> t1{};
   std::optional<int> host{};
-  std::optional<int> t0_of_host{};  // As the name had it, for Check.
 };
 
 }  // namespace mrc::fabric

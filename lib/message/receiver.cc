@@ -149,6 +149,16 @@ bool Receiver::PlaceEarly(const Receive& receive,
   return true;
 }
 
+// They have been acknowledged, so they get what receives there are.
+void Receiver::DropEarly() {
+  CompleteEarly();
+  if (const size_t count = std::exchange(early_, {}).size(); count != 0) {
+    carrier_.context.logger.Log(
+        LogLevel::kError, carrier_.qp.error(),
+        "; messages that are lost as they had no receive: ", count);
+  }
+}
+
 void Receiver::Settle(std::vector<Completion>& out) {
   bool waits = false;
   if (!carrier_.failed()) {
@@ -164,7 +174,10 @@ void Receiver::Settle(std::vector<Completion>& out) {
     // itself.
     waits = receives_.shared() &&
             (!early_.empty() || (demand_.wanted == receives_.posted() + 1 &&
+                                 carrier_.context.now < demand_lapses_ &&
                                  receives_.Next() == nullptr));
+  } else if (!early_.empty()) {
+    DropEarly();
   }
   if (!completions_.empty()) {
     out.insert(out.end(), completions_.begin(), completions_.end());

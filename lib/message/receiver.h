@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "message/carrier.h"
+#include "message/credit.h"
 #include "message/receives.h"
 
 namespace mrc::message {
@@ -38,7 +39,10 @@ class Receiver {
   void Settle(std::vector<Completion>& out);
   Instant deadline() const { return next_look_; }
 
-  void OnDemand(const Note::Demand& demand) { demand_ = demand; }
+  void OnDemand(const Note::Demand& demand) {
+    demand_ = demand;
+    demand_lapses_ = carrier_.context.now + 2 * kQueryInterval;
+  }
   bool OwesGrant() const;
   // Takes the peer to have been told.
   Note::Grant MakeGrant();
@@ -52,6 +56,7 @@ class Receiver {
   const Refusal* CheckFit(const Receive& receive, uint64_t size);
   const Refusal* Keep(const Inbox::Part& part);
   void CompleteEarly();
+  void DropEarly();
   bool PlaceEarly(const Receive& receive, const std::vector<uint8_t>& bytes);
 
   const Carrier& carrier_;
@@ -72,6 +77,7 @@ class Receiver {
   Duration look_interval_{};
 
   Note::Demand demand_;
+  Instant demand_lapses_;  // A sender that still waits repeats it.
   std::optional<ReceiveNumber> told_;
   QueryNumber answered_;
   // Of the Sends that have begun, and of those that have completed.

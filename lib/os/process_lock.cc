@@ -14,12 +14,12 @@ namespace {
 // While it is held, fork waits.
 std::mutex& ForkGate() {
   static std::mutex gate;
-  static std::once_flag registered;
-  std::call_once(registered, [] {
-    const auto unlock = [] { gate.unlock(); };
-    pthread_atfork([] { gate.lock(); }, unlock, unlock);
-  });
   return gate;
+}
+
+[[gnu::constructor]] void HookForkGate() {
+  const auto unlock = [] { ForkGate().unlock(); };
+  pthread_atfork([] { ForkGate().lock(); }, unlock, unlock);
 }
 
 struct flock LockOn(int byte) {

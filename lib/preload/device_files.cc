@@ -125,6 +125,8 @@ std::optional<Tree> DescribePorts(ibv_device* device) {
     tree[at + "state"] = up ? "4: ACTIVE" : "1: DOWN";
     tree[at + "phys_state"] = up ? "5: LinkUp" : "3: Disabled";
     tree[at + "link_layer"] = "Ethernet";
+    tree[at + "rate"] =
+        Format("%.0f Gb/sec", own.info().rate.BytesIn(8ns) / own.info().planes);
     for (const char* name : {"gids", "gid_attrs", "pkeys"})
       tree[at + name] = absl::StrCat(kLink, "../../shared/", name);
   }

@@ -99,6 +99,7 @@ class TransportContext {
   HostPlacer host_placer;
   FrameBatch frames;
   uint64_t externals_sent = 0;
+  bool replies_wait = false;  // Set when any begin to.
   Pool<PacketWindow::Chunk> record_pool;
   HeldPool held_pool;
 

@@ -15,9 +15,12 @@ class PayloadSource {
  public:
   explicit PayloadSource(Flight& flight) : flight_(flight) {}
 
-  // Whether each packet must be prepared before it is read.
-  bool needs_preparing() const {
-    return flight_.connection.context.reader != nullptr;
+  // Whether each packet must be prepared before it is read. That is so from the
+  // first request that has bytes on a GPU.
+  bool needs_preparing() const { return on_gpu_; }
+  // Before sending, for the requests that have been posted since.
+  void Survey() {
+    if (flight_.connection.context.reader != nullptr && !on_gpu_) [[unlikely]] SurveyNew();
   }
   // For the packet that is to go next. False if its bytes have yet to come.
   bool Prepare();
@@ -33,7 +36,11 @@ class PayloadSource {
   SendQueue::Payload ReadAny(uint32_t number, uint32_t offset, uint32_t size,
                              bool retransmit) const;
 
-  Flight& flight_;
+  void SurveyNew();
+
+Flight& flight_;
+ uint32_t surveyed_ = 0;  // The first request that has not been.
+ bool on_gpu_ = false;
   std::unique_ptr<ReadAhead> read_ahead_;  // Null unless there is a GPU.
 };
 

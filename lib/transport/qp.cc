@@ -60,9 +60,14 @@ void Qp::StartSending(const SendConfig& config) {
   state_ = QpState::kSending;
 }
 
-void Qp::Reset() {
+void Qp::SendLastAcks() {
+  SendWaitingReplies();
   // RC programs exit on the last message, so a lost ACK could not be repeated.
   if (config_.inbox != nullptr && responder_) responder_->SendLastAcks();
+}
+
+void Qp::Reset() {
+  SendLastAcks();
   NotePsns();
   if (connection_) handshake_.Leave(next_sent_, next_received_);
   requester_.reset();
@@ -78,6 +83,7 @@ void Qp::Reset() {
 
 void Qp::Fail(absl::string_view cause, std::optional<QpEvent> event) {
   if (state_ == QpState::kError) return;
+  SendWaitingReplies();
   state_ = QpState::kError;
   event_ = event;
   Describe(cause);
@@ -271,7 +277,7 @@ void Qp::OnDeadline() {
 
 void Qp::Settle() {
   if (!responder_ || state_ == QpState::kError) return;
-  responder_->Flush();
+  responder_->Settle();
   if (requester_) requester_->Settle();
   if (const Delivery::Fault* fault = responder_->fault()) {
     Fail(fault->cause, EventFor(fault->syndrome));

@@ -44,6 +44,8 @@ class Qp {
     state_ = state_ == QpState::kInit ? QpState::kConnected : QpState::kSending;
   }
   void Reset();
+  // Before the program fails it.
+  void SendLastAcks();
   // Flushes all work. Does nothing in the error state.
   void Fail(absl::string_view cause, std::optional<QpEvent> event = {});
 
@@ -74,7 +76,9 @@ class Qp {
   // See Transmitter::Send.
   int Send(int limit, bool yields) {
     assert(HasPacketToSend());
-    return requester_->transmitter.Send(limit, yields);
+    const int sent = requester_->transmitter.Send(limit, yields);
+    if (sent != 0) responder_->OnDataSent(requester_->transmitter.last_path());
+    return sent;
   }
   void SendProbe(PathId path) const { connection_->SendProbe(path); }
   Instant deadline() const;
@@ -124,6 +128,9 @@ class Qp {
  private:
   bool TakesReplies() const {
     return requester_ && requester_->flight.introduced;
+  }
+  void SendWaitingReplies() {
+    if (responder_ && responder_->waits()) responder_->Flush();
   }
   void OnAck(const wire::Packet& packet);
   void OnSack(const wire::Packet& packet);

@@ -113,6 +113,8 @@ void Responder::OnNew(const wire::Packet& packet, bool writes_allowed) {
   sack_due_ |= bth.ack_request ||
                IsSackWorthwhile(bytes_since_sack_, connection_.context);
   ack_due_ |= delivery_.Advance(arrivals_.cack());
+  message_ended_ = delivery_.delivered() == arrivals_.highest() &&
+                   wire::EndsMessage(bth.opcode);
   // A SACK speaks of one path and one transmission, so these cannot be merged.
   if (packet.congested || bth.retransmit) SendSack(latest_);
 }
@@ -135,7 +137,35 @@ void Responder::OnProbe(const wire::Packet& packet) {
   }
 }
 
+void Responder::Settle() {
+  TransportContext& context = connection_.context;
+  if (message_ended_ && !waits_) {
+    answer_by_ = context.now + kLongestWait;
+    waits_ =
+        in_dialogue_ && (sack_due_ || ack_due_) && !context.settings.strict;
+    in_dialogue_ = false;
+    context.replies_wait |= waits_;
+  }
+  const bool expired = waits_ && context.now >= answer_by_;
+  if (expired) answer_by_ = kLongAgo;
+  if (!waits_ || !message_ended_ || expired || fault() != nullptr) Flush();
+}
+
+// Where frames share a system call, the replies join the data. Elsewhere they
+// follow it, at the next Settle.
+void Responder::OnDataSent(PathId path) {
+  const TransportContext& context = connection_.context;
+  // Sending the replies first may itself have made the data late.
+  in_dialogue_ |= context.now < answer_by_ + (waits_ ? 0ns : 3 * kLongestWait);
+  message_ended_ = false;
+  if (!waits_ || context.burst_bytes == 0) return;
+  path_of_data_ = path;
+  Flush();
+  path_of_data_.reset();
+}
+
 [[gnu::noinline]] void Responder::Flush() {
+  waits_ = message_ended_ = false;
   if (AwaitsPlacer()) ack_due_ |= delivery_.Advance(arrivals_.cack());
   if (sack_due_) {
     // Report every arrival, or the requester will resend those left out.
@@ -148,8 +178,8 @@ void Responder::OnProbe(const wire::Packet& packet) {
 }
 
 void Responder::OnDeadline() {
-  if (connection_.context.now >= deadline() && delivery_.held().OnDeadline() &&
-      !AwaitsPlacer()) {
+  if (connection_.context.now >= delivery_.held().deadline() &&
+      delivery_.held().OnDeadline() && !AwaitsPlacer()) {
     DropHeld();
   }
 }
@@ -173,13 +203,18 @@ void Responder::SendLastAcks() {
   for (int i = 0; i < kLastAcks; ++i) SendAck(trigger);
 }
 
+std::optional<PathId> Responder::PathFor(const Trigger& trigger) const {
+  if (path_of_data_) return path_of_data_;
+  return connection_.peer.ReplyPath(trigger.plane, trigger.udp_port,
+                                    trigger.duplicate);
+}
+
 // Fills in the fields that SACKs and NACKs share, and sends.
 template <typename Header>
 wire::TxFrame* Responder::SendReply(Opcode opcode, Psn psn,
                                     const Trigger& trigger, Header& header) {
   const TransportContext& context = connection_.context;
-  const auto path = connection_.peer.ReplyPath(trigger.plane, trigger.udp_port,
-                                               trigger.duplicate);
+  const auto path = PathFor(trigger);
   if (!path) return nullptr;
   header.entropy = wire::PackEntropy(trigger.udp_port, trigger.flow_label,
                                      context.settings.entropy_port_high);
@@ -255,8 +290,7 @@ void Responder::AddPressure(wire::Sack& sack) {
 [[gnu::noinline, gnu::flatten]] void Responder::SendAck(
     const Trigger& trigger) {
   ack_due_ = false;
-  const auto path = connection_.peer.ReplyPath(trigger.plane, trigger.udp_port,
-                                               trigger.duplicate);
+  const auto path = PathFor(trigger);
   if (!path) return;
   const Delivery::Fault* const refused = fault();
   connection_.peer.framer.SendControl(

@@ -14,16 +14,22 @@ namespace mrc {
 
 class Responder {
  public:
+  // The longest that replies wait, while the engine runs.
+  static constexpr Duration kLongestWait = 5us;
   Responder(const Connection& connection, ReceiveQueue& receives);
 
   // A Write, trimmed or whole, or a request with an opcode that is not
   // assigned.
   void OnRequest(const wire::Packet& packet, bool writes_allowed);
   void OnProbe(const wire::Packet& packet);
-  // Sends the replies that are due. Call after each batch of packets, and while
-  // AwaitsPlacer().
+  // Sends the replies that are due, unless they can wait for data to go with.
+  // Call after each batch of packets, and while AwaitsPlacer().
+  void Settle();
+  // Sends them now.
   void Flush();
-
+  // The QP has added data to the batch of frames, the last of it on `path`.
+  void OnDataSent(PathId path);
+  bool waits() const { return waits_; }
   bool AwaitsPlacer() const {
     return delivery_.delivered() != arrivals_.cack();
   }
@@ -37,7 +43,9 @@ class Responder {
   void DropHeld() { delivery_.DropHeld(); }
 
   Psn next_psn() const { return arrivals_.highest() + 1; }
-  Instant deadline() const { return delivery_.held().deadline(); }
+  Instant deadline() const {
+    return std::min(delivery_.held().deadline(), waits_ ? answer_by_ : kNever);
+  }
   void OnDeadline();
 
  private:
@@ -64,6 +72,7 @@ class Responder {
   void SendSack(const Trigger& trigger, std::optional<uint16_t> probe_id = {});
   void SendNack(const wire::Packet& packet, wire::NackReason reason);
   void SendAck(const Trigger& trigger);
+  std::optional<PathId> PathFor(const Trigger& trigger) const;
   void AddPressure(wire::Sack& sack);
   template <typename Header>
   wire::TxFrame* SendReply(wire::Opcode opcode, Psn psn, const Trigger& trigger,
@@ -76,6 +85,13 @@ class Responder {
   uint32_t bytes_since_sack_ = 0;
   bool sack_due_ = false;
   bool ack_due_ = false;
+  // A QP is in a dialogue while its data follows each message by `answer_by_`.
+  // Its replies then wait for that data.
+  Instant answer_by_ = kLongAgo;
+  bool in_dialogue_ = false;
+  bool message_ended_ = false;  // With the last packet, and with no hole left.
+  bool waits_ = false;
+  std::optional<PathId> path_of_data_;  // While they join it.
   // How many more SACKs say that the penalty is over. One could be lost.
   uint8_t restores_owed_ = 0;
 };

@@ -89,7 +89,7 @@ class SendQueue {
     const uint64_t address = sge.address + offset;
     const Region* region =
         context.regions.Find(sge.key, config_.domain, address, size);
-    if (region == nullptr) return {};
+    if (region == nullptr || region->gpu != nullptr) return {};
     return {region->At(address), Payload::Kind::kRegion, region->zero_copy};
   }
 

@@ -46,9 +46,8 @@ int Transmitter::Send(int limit, bool yields) {
   TransportContext& context = connection_.context;
   Peer& peer = connection_.peer;
   if (!flight_.AwaitsReply()) progress_.OnTurnWhileIdle();
-  int sent = 0;
-  Burst burst;
-  while (sent < limit && peer.congestion->IsOpen() && HasPacketToSend()) {
+  payloads_.Survey();
+ int sent = 0; Burst burst; while (sent < limit && peer.congestion->IsOpen() && HasPacketToSend()) {
     if (payloads_.needs_preparing() && !payloads_.Prepare()) {
       awaits_payload_ = true;
       if (sent != 0) context.frames.last().RequestAck();
@@ -64,6 +63,7 @@ int Transmitter::Send(int limit, bool yields) {
     }
   }
   if (sent != 0) peer.last_sent = context.now;
+  last_path_ = burst.path;
   return sent;
 }
 

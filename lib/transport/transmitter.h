@@ -32,6 +32,8 @@ class Transmitter {
     if (awaits_payload_) awaits_payload_ = HasPacket() && !payloads_.Prepare();
   }
 
+  PathId last_path() const { return last_path_; }
+
  private:
   // Packets that take one path.
   struct Burst {
@@ -57,6 +59,7 @@ class Transmitter {
   PayloadSource payloads_;
   const int burst_length_;
   bool awaits_payload_ = false;
+  PathId last_path_{};
 };
 
 }  // namespace mrc

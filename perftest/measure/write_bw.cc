@@ -143,7 +143,9 @@ bool Stream::AllReceived() const {
 }
 
 absl::Status Stream::Turn() {
-  if (!ready_.empty()) {
+  // As perftest does, it makes short posts in a row before it polls.
+  for (uint32_t posts = std::max(batch_ / most_post_, 1U);
+       posts != 0 && !ready_.empty(); --posts) {
     if (absl::Status status = PostBatch(); !status.ok()) return status;
   }
   std::span<ibv_wc> completions(completions_.data(), batch_);

@@ -72,6 +72,14 @@ TEST_F(PostTest, AFullQueueIsLoggedOnceAndOtherRepeatsAreLimited) {
   Set("MRC_LOG", "");
 }
 
+TEST_F(PostTest, PostsInARowArriveThoughTheProgramCallsNoMore) {
+  for (uint8_t round = 1; round <= 20; ++round) {
+    for (uint32_t size = 1; size <= 9; ++size) a_.PostWrite(size);
+    Await([&] { return host_b_.Counter("packets_received") == 9U * round; });
+    AwaitCompletions(a_.cq, 9);
+  }
+}
+
 TEST_F(PostTest, AnEmptyImmediateNeedsNoListKeyOrAddress) {
   b_.PostReceive();
   ibv_send_wr wr{};

@@ -2,6 +2,7 @@ engine_test = executable(
   'engine_test',
   'congestion_test.cc',
   'deadline_test.cc',
+  'dialogue_test.cc',
   'endpoint_operations_test.cc',
   'field_cases_test.cc',
   'harness.cc',

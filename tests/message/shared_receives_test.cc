@@ -78,6 +78,27 @@ TEST_F(RcShared, AnEmptyQueueStopsASenderAtABound) {
   EXPECT_EQ(takers_[0].qp().state(), QpState::kSending);
 }
 
+TEST_F(RcShared, AKeptSendStillGetsItsReceiveWhenItsQpIsFailed) {
+  Post(0);
+  for (int i = 0; i < 2; ++i) senders_[0].Send(i);
+  sim_.RunFor(10ms);
+  Post(1);
+  takers_[0].engine().qps().Fail(takers_[0].qp());
+  ASSERT_TRUE(Await(received_, 2));
+  EXPECT_THAT(Statuses(received_), Each(kSuccess));
+}
+
+TEST_F(RcShared, ASenderThatHasGivenUpTakesNoReceive) {
+  senders_[0].SetRnr(0, 1);
+  senders_[0].Send(0);
+  sim_.RunFor(1s);
+  EXPECT_THAT(Statuses(senders_[0].sends), ElementsAre(kReceiverNotReady));
+  Post(0);
+  sim_.RunFor(10ms);
+  senders_[1].Send(0);
+  EXPECT_TRUE(Await(received_, 1));
+}
+
 TEST_F(RcShared, TheLimitIsReportedOnce) {
   for (int i = 0; i < 8; ++i) Post(i);
   shared_.SetLow(4);

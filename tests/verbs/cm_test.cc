@@ -2,8 +2,10 @@
 
 #include <gmock/gmock.h>
 #include <rdma/rdma_verbs.h>
+#include <sys/wait.h>
 
 #include <optional>
+#include <thread>
 
 #include "cm/message.h"
 #include "verbs/cm_end.h"
@@ -78,6 +80,37 @@ TEST_F(Cm, ARejectionSaysWhoMadeItAndWhy) {
   });
 }
 
+TEST_F(Cm, AnEndThatLeavesEarlyGivesTheOtherOneLastEvent) {
+  Alone([] {
+    const CmEnd listener;
+    const __be16 port = listener.Listen("0.0.0.0");
+    std::string data;
+    std::optional<CmEnd> client(std::in_place);
+    client->Dial(port);
+    const CmEnd deserted(listener, data);
+    client.emplace().Dial(port);
+    EXPECT_EQ(deserted.Next().type, RDMA_CM_EVENT_REJECTED);
+
+    CmEnd(listener, data).Accept();
+    EXPECT_EQ(client->Next().type, RDMA_CM_EVENT_ESTABLISHED);
+    EXPECT_EQ(client->Next().type, RDMA_CM_EVENT_DISCONNECTED);
+  });
+}
+
+TEST_F(Cm, AForkCanMeetAnotherThreadsCall) {
+  Alone([] {
+    const CmEnd first;
+    const std::jthread caller([](const std::stop_token& stop) {
+      while (!stop.stop_requested()) CmEnd().Listen("127.0.0.2");
+    });
+    for (int i = 0; i < 50; ++i) {
+      const pid_t child = fork();
+      if (child == 0) _exit(0);
+      ASSERT_EQ(waitpid(child, nullptr, 0), child);
+    }
+  });
+}
+
 TEST_F(Cm, APeerThatIsKilledIsDisconnected) {
   Alone([] {
     Child peer([](const Child& parent) {
@@ -129,7 +162,9 @@ TEST_F(Cm, CallsOutOfTurnAreRefusedWithTheirCause) {
     EXPECT_MINUS_ONE(rdma_accept(end.id, nullptr), EINVAL, "no request");
     EXPECT_MINUS_ONE(rdma_disconnect(end.id), EINVAL, "not connected");
     EXPECT_MINUS_ONE(rdma_listen(nullptr, 0), EINVAL, "id is NULL");
-    sockaddr_in taken = Ipv4("127.0.0.1", end.Listen("127.0.0.1"));
+    sockaddr_in taken = Ipv4("127.0.0.1");
+    ASSERT_EQ(rdma_bind_addr(end.id, reinterpret_cast<sockaddr*>(&taken)), 0);
+    taken.sin_port = rdma_get_src_port(end.id);
     EXPECT_MINUS_ONE(
         rdma_bind_addr(CmEnd().id, reinterpret_cast<sockaddr*>(&taken)),
         EADDRINUSE, "cannot bind 127.0.0.1");

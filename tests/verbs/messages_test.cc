@@ -179,6 +179,12 @@ TEST_F(VerbsMessages, ADatagramCanBeAnsweredFromItsCompletion) {
                              reinterpret_cast<ibv_grh*>(b_.memory.data()), 1),
        wc.src_qp);
   EXPECT_EQ(a_.Next().src_qp, b_.qp->qp_num);
+
+  Work flood = a_.Request(IBV_WR_SEND, 0);
+  flood.wr.ud = {ibv_create_ah(host_a_.pd.get(), &to), b_.qp->qp_num, 77};
+  for (int i = 0; i < a_.cq->cqe; ++i) ASSERT_EQ(a_.Post(flood), 0);
+  EXPECT_ERRNO(a_.Post(flood), ENOMEM, "full");
+  EXPECT_EQ(ibv_destroy_ah(flood.wr.ud.ah), 0);
 }
 
 }  // namespace

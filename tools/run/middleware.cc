@@ -27,7 +27,7 @@ void SteerMiddleware(ibv_device& device) {
       // Debian turns Open MPI's use of UCX off, and it admits only NVIDIA's
       // devices.
       {"OMPI_MCA_pml", "ucx"},
-      {"OMPI_MCA_osc", "ucx"},
+      {"OMPI_MCA_osc", "sm,ucx"},
       {"OMPI_MCA_opal_common_ucx_tls", "any"},
       {"OMPI_MCA_opal_common_ucx_devices", "any"},
       // MPICH has shared memory of its own.

@@ -33,6 +33,8 @@ OpenSockets& ToCloseOnFork() {
   return *sockets;
 }
 
+[[gnu::constructor]] void HookSockets() { ToCloseOnFork(); }
+
 std::string PrefixOf(const IpAddress& address) {
   return "libmrc/" + address.ToString() + "/";
 }

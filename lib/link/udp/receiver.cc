@@ -7,6 +7,7 @@
 #include <cstring>
 #include <utility>
 
+#include "link/udp/bundle.h"
 #include "path/ev_set.h"
 
 namespace mrc::udp {
@@ -57,9 +58,13 @@ size_t Receiver::Receive(std::span<wire::RxFrame> frames, Instant now) {
       if (rest_.empty()) continue;
       longest_run = std::max(longest_run, (rest_.size() - 1) / segment_ + 1);
     }
-    const auto datagram = rest_.first(std::min(segment_, rest_.size()));
-    rest_ = rest_.subspan(datagram.size());
-    if (Unwrap(datagram, headers_[count], frames[count])) ++count;
+    if (in_datagram_ == 0) in_datagram_ = std::min(segment_, rest_.size());
+    const size_t leader = LeaderSize(rest_[0]);
+    const auto packet = rest_.first(leader != 0 ? std::min(leader, in_datagram_)
+                                                : in_datagram_);
+    rest_ = rest_.subspan(packet.size());
+    in_datagram_ -= packet.size();
+    if (Unwrap(packet, headers_[count], frames[count])) ++count;
   }
   // Reading more than a batch would push it out of the cache before its turn.
   if (longest_run != 0) wanted_ = std::max<size_t>(1, kMaxBatch / longest_run);
@@ -72,12 +77,15 @@ void Receiver::Read(Instant now) {
     message.msg_hdr.msg_namelen = sizeof(SocketAddress);
     message.msg_hdr.msg_controllen = sizeof(Slot::control);
   }
-  read_ = std::max(
-      0, recvmmsg(socket_.get(), messages_.data(), wanted_, 0, nullptr));
+  // After a lull one datagram is likely, and asking for a second would delay
+  // it.
+  const bool lull = read_ == 0;
+  read_ = std::max(0, recvmmsg(socket_.get(), messages_.data(),
+                               lull ? 1 : wanted_, 0, nullptr));
   next_ = 0;
-  drained_ = read_ < wanted_;
+  drained_ = read_ < (lull ? 1 : wanted_);
   if (drained_) backlog_ = 0;
-  if (drained_ || now < next_sample_) return;
+  if (drained_ || lull || now < next_sample_) return;
   next_sample_ = now + kBacklogPeriod;
   const MemoryInfo info = MemoryOf(socket_);
   backlog_ = static_cast<float>(info[SK_MEMINFO_RMEM_ALLOC]) /

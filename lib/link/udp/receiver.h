@@ -87,6 +87,7 @@ class Receiver {
   // Of the slot that is being taken apart.
   std::span<uint8_t> rest_;
   size_t segment_ = 0;
+  size_t in_datagram_ = 0;  // The bytes of `rest_` that belong to its first.
   wire::Ev ev_;
   wire::TrafficClass traffic_class_;
   Arrival arrival_;

@@ -10,6 +10,7 @@
 
 #include "base/make_room.h"
 #include "link/kernel/frame_addresses.h"
+#include "link/udp/bundle.h"
 
 namespace mrc::udp {
 namespace {
@@ -45,6 +46,32 @@ void AddSource(msghdr& message, const Course& course) {
   }
 }
 
+// Any path of IPv6 takes so much.
+constexpr size_t kLargestBundle = 1232;
+
+uint16_t SourcePortOf(const wire::TxFrame& frame) {
+  return wire::Load16(frame.header + frame.bth_offset - wire::kUdpSize);
+}
+
+size_t SizeOf(const wire::TxFrame& frame) {
+  return frame.size() - frame.bth_offset;
+}
+
+// Replies that follow each other in any other order are repeats, or speak of
+// different paths, and must not share a fate.
+bool MayJoin(const wire::TxFrame& before, const wire::TxFrame& reply) {
+  const wire::Opcode opcode{before.header[before.bth_offset]};
+  const bool in_order =
+      wire::IsWrite(opcode) ||
+      (opcode == wire::Opcode::kSack &&
+       wire::Opcode{reply.header[reply.bth_offset]} == wire::Opcode::kAck);
+  return in_order && before.plane == reply.plane &&
+         SourcePortOf(before) == SourcePortOf(reply) &&
+         before.dest_qpn() == reply.dest_qpn() &&
+         kernel::DestinationOf(before) == kernel::DestinationOf(reply) &&
+         kernel::SourceOf(before) == kernel::SourceOf(reply);
+}
+
 // What the kernel says if the interface cannot checksum, or if the route's MTU
 // is too small. Single datagrams pass in both cases, if only as fragments.
 bool RefusesSegments(int error) {
@@ -64,7 +91,10 @@ Sender::Sender(const Outlets& outlets, const Contacts& contacts,
 void Sender::Send(std::span<const wire::TxFrame> frames, Instant now) {
   IpAddress destination{};
   std::span<Contact* const> contacts;
-  for (const wire::TxFrame& frame : frames) {
+  while (!frames.empty()) {
+    const Bundle bundle = frames.first(BundleLength(frames));
+    frames = frames.subspan(bundle.size());
+    const wire::TxFrame& frame = bundle[0];
     if (const IpAddress next = kernel::DestinationOf(frame);
         contacts.empty() || next != destination) {
       destination = next;
@@ -79,32 +109,49 @@ void Sender::Send(std::span<const wire::TxFrame> frames, Instant now) {
         continue;
       }
       if (kernel::SourceOf(frame) != contact->source()) continue;
-      Deliver(frame, *contact, now);
+      Deliver(bundle, *contact, now);
       found = true;
     }
-    if (!found) ++counters_[Counter::kNoPeer];
+    if (!found) counters_[Counter::kNoPeer] += bundle.size();
   }
   Flush();
 }
 
-void Sender::Deliver(const wire::TxFrame& frame, Contact& contact,
-                     Instant now) {
+// A SACK or an ACK joins the packet before it, which the engine has put there
+// for that.
+size_t Sender::BundleLength(std::span<const wire::TxFrame> frames) {
+  const wire::TxFrame& first = frames[0];
+  size_t size = SizeOf(first);
+  size_t length = 1;
+  for (; length < std::min<size_t>(frames.size(), 3); ++length) {
+    const wire::TxFrame& next = frames[length];
+    const size_t leader = LeaderSize(next.header[next.bth_offset]);
+    if (leader == 0 || (size += leader) > kLargestBundle ||
+        !MayJoin(frames[length - 1], next))
+      break;
+  }
+  return length;
+}
+
+void Sender::Deliver(Bundle bundle, Contact& contact, Instant now) {
   const bool knock = contact.liveness().ShouldKnock(now);
   if (contact.ready() && !knock) [[likely]] {
-    return Queue(frame, contact);
+    return Queue(bundle, contact);
   }
   // What follows may run out of memory, and no run may outlast Send.
   Flush();
   if (knock)
-    Knock(contact.Knock(), contact, contact.lanes().ForData(frame.plane));
-  if (contact.ready()) return Queue(frame, contact);
-  if (!waiting_.Add(contact.stamp().tag, frame, now))
-    ++counters_[Counter::kNoPeer];
+    Knock(contact.Knock(), contact, contact.lanes().ForData(bundle[0].plane));
+  if (contact.ready()) return Queue(bundle, contact);
+  for (const wire::TxFrame& frame : bundle) {
+    if (!waiting_.Add(contact.stamp().tag, frame, now))
+      ++counters_[Counter::kNoPeer];
+  }
 }
 
 void Sender::Release(const Contact& contact) {
   for (const WaitingRoom::Guest& guest : waiting_.Take(contact.stamp().tag)) {
-    Queue(guest.frame, contact);
+    Queue({&guest.frame, 1}, contact);
   }
   Flush();
 }
@@ -157,16 +204,17 @@ int Sender::SocketFor(const Route& route) const {
   return pinned >= 0 ? pinned : outlets_.SocketOf(route.source_port);
 }
 
-void Sender::Queue(const wire::TxFrame& frame, const Contact& contact) {
+void Sender::Queue(Bundle bundle, const Contact& contact) {
+  const wire::TxFrame& frame = bundle[0];
   const Route route{
       .course = &contact.lanes().ForData(frame.plane),
-      .source_port =
-          wire::Load16(frame.header + frame.bth_offset - wire::kUdpSize),
+      .source_port = SourcePortOf(frame),
       .block = static_cast<uint8_t>(contact.block()),
       .traffic_class =
           wire::ReadTrafficClass(frame.header + frame.ip_offset).byte};
+  uint16_t size = 0;
+  for (const wire::TxFrame& one : bundle) size += SizeOf(one);
   // Sending each port's share at once also keeps the buffer in the cache.
-  const auto size = static_cast<uint16_t>(frame.size() - frame.bth_offset);
   if (run_count_ != 0 &&
       (runs_[0].route.source_port != route.source_port ||
        (runs_[0].route.course != route.course &&
@@ -175,9 +223,14 @@ void Sender::Queue(const wire::TxFrame& frame, const Contact& contact) {
     Flush();
   }
   uint8_t* const at = &buffer_[buffered_];
-  wire::Serialize(frame, at, frame.bth_offset);
-  contact.its_stamp().Apply({at, size});
-  buffered_ += size;
+  const auto append = [&](const wire::TxFrame& one) {
+    wire::Serialize(one, &buffer_[buffered_], one.bth_offset);
+    contact.its_stamp().Apply({&buffer_[buffered_], SizeOf(one)});
+    buffered_ += SizeOf(one);
+  };
+  const bool leads = LeaderSize(frame.header[frame.bth_offset]) != 0;
+  std::ranges::for_each(bundle.subspan(leads ? 0 : 1), append);
+  if (!leads) append(frame);
 
   if (segment_ && run_count_ != 0) {
     Run& last = runs_[run_count_ - 1];

@@ -78,8 +78,12 @@ class Sender {
         control[CMSG_SPACE(sizeof(in6_pktinfo)) + 2 * CMSG_SPACE(sizeof(int))];
   };
 
-  void Deliver(const wire::TxFrame& frame, Contact& contact, Instant now);
-  void Queue(const wire::TxFrame& frame, const Contact& contact);
+  // Frames that share a datagram.
+  using Bundle = std::span<const wire::TxFrame>;
+
+  static size_t BundleLength(std::span<const wire::TxFrame> frames);
+  void Deliver(Bundle bundle, Contact& contact, Instant now);
+  void Queue(Bundle bundle, const Contact& contact);
   int SocketFor(const Route& route) const;
   bool SendHello(const Hello& hello, const Route& route, int socket) const;
   void Knock(const Hello& hello, const Contact& contact,

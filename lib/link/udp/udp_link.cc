@@ -208,9 +208,12 @@ void UdpLink::OnHello(Contact& contact, const Hello& hello,
 
 void UdpLink::OnStranger(const Hello& hello, const Arrival& arrival) {
   const Self& self = contacts_.self();
-  if (!hello.wants_reply || hello.gid != arrival.source ||
-      hello.block < Qpn::kFirstBlock || hello.block > Qpn::kLastBlock ||
-      !self.network->gids.Contains(hello.to) ||
+  // Within a host, a datagram comes from the address that it is for.
+  const bool from_gid =
+      arrival.source == hello.gid ||
+      (arrival.source == hello.to && self.network->host.contains(hello.gid));
+  if (!hello.wants_reply || !from_gid || hello.block < Qpn::kFirstBlock ||
+      hello.block > Qpn::kLastBlock || !self.network->gids.Contains(hello.to) ||
       hello.gid.is_v4() != hello.to.is_v4()) {
     return;
   }
