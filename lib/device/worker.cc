@@ -55,7 +55,7 @@ void Worker::Access::OnPosted(size_t packets, uint32_t held) const {
   const bool stream =
       ++worker.posts_ > kPostsSentAtOnce || held >= kHeldInStream;
   worker.gathered_ += packets;
-  if (stream && worker.gathered_ < kMaxBatch &&
+  if (stream && std::cmp_less(worker.gathered_, worker.engine_.send_budget()) &&
       worker.asleep_until_ == kLongAgo)
     return worker.LookOften();
   worker.Transmit();

@@ -7,8 +7,6 @@
 namespace mrc {
 namespace {
 
-static_assert(FrameBatch::kCapacity <= kMaxBatch);
-
 TransportSettings SettingsFor(const EngineOptions& options) {
   TransportSettings settings = options.settings;
   settings.plan.planes = options.info.planes;
@@ -39,6 +37,8 @@ Engine::Engine(EngineOptions options)
   context_.has_ended = [this](const IpAddress& peer, Qpn qpn) {
     return link_.HasEnded(peer, qpn);
   };
+  context_.frames.set_capacity(info.send_batch);
+  send_budget_ = static_cast<int>(info.send_batch);
   send_budget_ -= send_budget_ % context_.BurstOf(info.max_mtu);
 }
 

@@ -32,6 +32,7 @@ class Engine : private FrameSink {
   // When Turn is due if no frame arrives. In the past, if it is due now.
   Instant NextDeadline() const;
   Instant last_turn() const { return context_.now; }
+  int send_budget() const { return send_budget_; }
   // Whether replies have begun to wait for data, since the last call.
   bool TakeRepliesWait() { return std::exchange(context_.replies_wait, false); }
 
@@ -81,7 +82,7 @@ class Engine : private FrameSink {
   Dispatcher dispatcher_{
       options_, context_, {qps_, peers_, active_, endpoint_, probe_runner_}};
 
-  int send_budget_ = kMaxBatch;  // For each turn: a whole number of bursts.
+  int send_budget_ = 0;  // For each turn: a whole number of bursts.
   const LinkState* link_state_ = nullptr;
   uint64_t frames_sent_ = 0;
   uint64_t frames_at_poll_ = 0;

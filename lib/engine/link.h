@@ -18,7 +18,8 @@
 
 namespace mrc {
 
-// The most frames that the engine passes to Send or asks of Receive.
+// The most frames that the engine asks of Receive, and by default passes to
+// Send.
 inline constexpr size_t kMaxBatch = 32;
 
 // So many GID indices give a device's default address, since programs
@@ -45,6 +46,8 @@ struct LinkInfo {
   // A link that sends a run of packets on one path for the price of one gives
   // the most bytes of such a run, counted from each BTH.
   uint32_t burst_bytes = 0;
+  // The most frames that Send takes, up to FrameBatch::kMostCapacity.
+  size_t send_batch = kMaxBatch;
   // Where UD packets go, unless the settings give a port.
   uint16_t datagram_port = wire::kRoceUdpPort;
 };

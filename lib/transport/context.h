@@ -80,7 +80,7 @@ class TransportContext {
   int BurstOf(uint32_t mtu) const {
     constexpr uint32_t kOverhead = 48;  // From the BTH to the ICRC.
     return std::clamp<int>(static_cast<int>(burst_bytes / (mtu + kOverhead)), 1,
-                           FrameBatch::kCapacity);
+                           static_cast<int>(frames.capacity()));
   }
 
   const TransportSettings settings;

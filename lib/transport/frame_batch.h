@@ -4,6 +4,7 @@
 #define MRC_TRANSPORT_FRAME_BATCH_H_
 
 #include <array>
+#include <cassert>
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -24,14 +25,20 @@ class FrameSink {
 // cannot be written after all, the frames are dropped.
 class FrameBatch {
  public:
-  static constexpr size_t kCapacity = 32;
+  static constexpr size_t kMostCapacity = 64;
 
   FrameBatch(FrameSink& sink, HostPlacer& placer)
       : sink_(sink), placer_(placer) {}
 
+  size_t capacity() const { return capacity_; }
+  void set_capacity(size_t capacity) {
+    assert(size_ == 0 && capacity <= kMostCapacity);
+    capacity_ = capacity;
+  }
+
   // The caller must finish the frame before the next call.
   wire::TxFrame& Add() {
-    if (size_ == kCapacity) Flush();
+    if (size_ == capacity_) Flush();
     return frames_[size_++];
   }
 
@@ -41,7 +48,7 @@ class FrameBatch {
   // Room for the payload of the frame that will be added next, should it have
   // to be gathered. It lasts until that frame is sent.
   uint8_t* ScratchForNext() {
-    if (size_ == kCapacity) Flush();
+    if (size_ == capacity_) Flush();
     return &scratch_[size_ * wire::kMaxMtu];
   }
 
@@ -66,10 +73,11 @@ class FrameBatch {
   FrameSink& sink_;
   HostPlacer& placer_;
   size_t size_ = 0;
-  std::array<wire::TxFrame, kCapacity> frames_;
+  size_t capacity_ = kMostCapacity;
+  std::array<wire::TxFrame, kMostCapacity> frames_;
   // Left untouched, so that it takes only the pages that it has needed.
   const std::unique_ptr<uint8_t[]> scratch_ =
-      std::make_unique_for_overwrite<uint8_t[]>(kCapacity * wire::kMaxMtu);
+      std::make_unique_for_overwrite<uint8_t[]>(kMostCapacity * wire::kMaxMtu);
 };
 
 }  // namespace mrc

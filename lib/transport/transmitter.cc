@@ -47,7 +47,9 @@ int Transmitter::Send(int limit, bool yields) {
   Peer& peer = connection_.peer;
   if (!flight_.AwaitsReply()) progress_.OnTurnWhileIdle();
   payloads_.Survey();
- int sent = 0; Burst burst; while (sent < limit && peer.congestion->IsOpen() && HasPacketToSend()) {
+  int sent = 0;
+  Burst burst;
+  while (sent < limit && peer.congestion->IsOpen() && HasPacketToSend()) {
     if (payloads_.needs_preparing() && !payloads_.Prepare()) {
       awaits_payload_ = true;
       if (sent != 0) context.frames.last().RequestAck();
@@ -70,14 +72,15 @@ int Transmitter::Send(int limit, bool yields) {
 // For one more packet. False if no port can take it.
 bool Transmitter::ChoosePath(Burst& burst, const TransportContext& context,
                              Peer& peer) const {
-  if (burst.left == 0 ||
+  const auto mtu = static_cast<int>(connection_.config.mtu);
+  if (burst.left < mtu ||
       !context.ports_with_room().contains(burst.path.plane)) {
     const PlaneSet planes =
         peer.DataPlanes(context.ports_with_room(), context.now);
     if (planes.empty()) return false;
-    burst = {peer.DataPath(planes, context.now), burst_length_};
+    burst = {peer.DataPath(planes, context.now), burst_length_ * mtu};
   }
-  --burst.left;
+  burst.left -= mtu;
   return true;
 }
 
@@ -170,6 +173,8 @@ bool Transmitter::StartRequest() {
     const uint32_t size = Emit(number, index, burst.path, false);
     if (size == 0) break;
     Record(flight, context.now, burst.path, size);
+    // A short packet leaves room in the burst.
+    burst.left += std::max(static_cast<int>(connection_.config.mtu - size), 0);
     bytes += size;
     ++sent;
 

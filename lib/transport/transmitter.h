@@ -38,7 +38,7 @@ class Transmitter {
   // Packets that take one path.
   struct Burst {
     PathId path;
-    int left = 0;
+    int left = 0;  // Bytes of payload.
   };
 
   bool HasPacket();

@@ -144,6 +144,7 @@ class UdpAttachment final : public Attachment {
     info_.base_rtt = 100us;
     // Without GSO a run still saves system calls.
     info_.burst_bytes = kMaxRunBytes;
+    info_.send_batch = kMaxSendBatch;
     // The kernel counts about twice the bytes of a datagram.
     info_.max_window = listeners->buffer_size / 2;
     if (listeners->buffer_size < kAmpleBuffer) {

@@ -53,6 +53,10 @@ uint16_t SourcePortOf(const wire::TxFrame& frame) {
   return wire::Load16(frame.header + frame.bth_offset - wire::kUdpSize);
 }
 
+bool IsWrite(const wire::TxFrame& frame) {
+  return wire::IsWrite(wire::Opcode{frame.header[frame.bth_offset]});
+}
+
 size_t SizeOf(const wire::TxFrame& frame) {
   return frame.size() - frame.bth_offset;
 }
@@ -86,14 +90,13 @@ Sender::Sender(const Outlets& outlets, const Contacts& contacts,
       contacts_(contacts),
       knocker_(std::move(knocker)),
       segment_(outlets.can_segment()),
-      buffer_(kMaxBatch * wire::kMaxFrameSize) {}
+      buffer_(kMaxSendBatch * wire::kMaxFrameSize) {}
 
 void Sender::Send(std::span<const wire::TxFrame> frames, Instant now) {
   IpAddress destination{};
   std::span<Contact* const> contacts;
-  while (!frames.empty()) {
-    const Bundle bundle = frames.first(BundleLength(frames));
-    frames = frames.subspan(bundle.size());
+  std::array<Bundle, kMaxSendBatch> room;
+  for (const Bundle bundle : Arrange(frames, room)) {
     const wire::TxFrame& frame = bundle[0];
     if (const IpAddress next = kernel::DestinationOf(frame);
         contacts.empty() || next != destination) {
@@ -131,6 +134,38 @@ size_t Sender::BundleLength(std::span<const wire::TxFrame> frames) {
       break;
   }
   return length;
+}
+
+// A short packet ends a run, so messages that do not fill their last would take
+// a run each. Within a burst, such packets therefore go in order of size.
+std::span<Sender::Bundle> Sender::Arrange(std::span<const wire::TxFrame> frames,
+                                          std::span<Bundle> room) {
+  size_t count = 0;
+  size_t burst = 0;  // Where the present one starts.
+  int rises = 0;
+  const auto end_burst = [&] {
+    if (std::exchange(rises, 0) >= 2) {
+      std::sort(&room[burst], &room[burst] + (count - burst),
+                [](Bundle a, Bundle b) {
+                  return std::pair(SizeOf(b[0]), a.data()) <
+                         std::pair(SizeOf(a[0]), b.data());
+                });
+    }
+    burst = count;
+  };
+  for (; !frames.empty(); frames = frames.subspan(room[count++].size())) {
+    room[count] = frames.first(BundleLength(frames));
+    if (count == 0) continue;
+    const wire::TxFrame& before = room[count - 1][0];
+    if (SourcePortOf(before) != SourcePortOf(frames[0]) || !IsWrite(before) ||
+        !IsWrite(frames[0])) {
+      end_burst();
+    } else if (SizeOf(frames[0]) > SizeOf(before)) {
+      ++rises;
+    }
+  }
+  end_burst();
+  return room.first(count);
 }
 
 void Sender::Deliver(Bundle bundle, Contact& contact, Instant now) {
@@ -236,7 +271,8 @@ void Sender::Queue(Bundle bundle, const Contact& contact) {
     Run& last = runs_[run_count_ - 1];
     if (last.route == route && size <= last.segment &&
         last.bytes.iov_len == size_t{last.segment} * last.count &&
-        last.bytes.iov_len + size <= kMaxRunBytes && last.count < kMaxBatch) {
+        last.bytes.iov_len + size <= kMaxRunBytes &&
+        last.count < kMaxSendBatch) {
       last.bytes.iov_len += size;
       ++last.count;
       return;

@@ -21,6 +21,8 @@ namespace mrc::udp {
 
 // The most bytes of datagrams that the kernel passes on as one.
 inline constexpr uint32_t kMaxRunBytes = 65000;
+// And the most datagrams.
+inline constexpr size_t kMaxSendBatch = 64;
 
 class Sender {
  public:
@@ -82,6 +84,8 @@ class Sender {
   using Bundle = std::span<const wire::TxFrame>;
 
   static size_t BundleLength(std::span<const wire::TxFrame> frames);
+  static std::span<Bundle> Arrange(std::span<const wire::TxFrame> frames,
+                                   std::span<Bundle> room);
   void Deliver(Bundle bundle, Contact& contact, Instant now);
   void Queue(Bundle bundle, const Contact& contact);
   int SocketFor(const Route& route) const;
@@ -104,10 +108,10 @@ class Sender {
   std::vector<uint8_t> buffer_;
   size_t buffered_ = 0;
   // All from one source port, and all pinned or none.
-  std::array<Run, kMaxBatch> runs_;
+  std::array<Run, kMaxSendBatch> runs_;
   size_t run_count_ = 0;
-  std::array<Envelope, kMaxBatch> envelopes_{};
-  std::array<mmsghdr, kMaxBatch> messages_{};
+  std::array<Envelope, kMaxSendBatch> envelopes_{};
+  std::array<mmsghdr, kMaxSendBatch> messages_{};
 
   absl::flat_hash_set<int> errors_logged_;
   Counters<Counter> counters_;

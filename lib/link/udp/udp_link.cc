@@ -44,7 +44,7 @@ UdpLink::UdpLink(Parts parts)
                  }}) {
   sleeper_.Watch(receiver_.socket().get());
   std::fill_n(state_.room.begin(), contacts_.self().network->planes.size(),
-              2 * kMaxBatch);
+              2 * kMaxSendBatch);
 }
 
 void UdpLink::OnConnect(const IpAddress& source, const IpAddress& peer, Qpn qpn,
@@ -138,7 +138,7 @@ void UdpLink::Send(std::span<wire::TxFrame> frames, Instant now) {
       frames, wire::PayloadKind::kExternal, &wire::TxFrame::kind);
   const uint64_t failures = sender_.failures();
   sender_.Send(frames, now);
-  busy_ = frames.size() == kMaxBatch;
+  busy_ = frames.size() >= kMaxBatch;
   if (sender_.failures() != failures) watcher_.Recheck();
 }
 
