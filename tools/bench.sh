@@ -4,7 +4,7 @@
 #
 # Measures libmrc beside the limit of each link and beside other transports, and
 # shows each target as met or missed. Each end is a process on a core of its
-# own, and every link is virtual. With no PART it runs all, in about 25 minutes.
+# own, and every link is virtual. With no PART it runs all, in about 35 minutes.
 #   memory        The local link, and dpdk on memif ports: rate, loss and stall.
 #   protocol      The time that each end takes over a packet.
 #   small         Writes of 8 bytes on those two links: rate and latency.
@@ -18,6 +18,8 @@
 #   verbs         ib_write_bw beside mrc_perf; Gloo over MRC and over TCP.
 #   messages      Reads and Sends beside Writes, on the local and udp links.
 #   mpi           Open MPI over MRC and over TCP, on the veths.
+#   posts         Writes of 8 bytes posted singly and in chains; udp beside UCX.
+#   sweep         Rates from 8 bytes to 64 MiB, through mrc.h and verbs.
 # The parts on veths need root, and are skipped without it.
 #   --link        Of our links, only local, dpdk, packet or udp.
 #   --rounds      Runs of each program, taken in turn (5).
@@ -42,7 +44,7 @@ source "$(dirname "$0")/prepare.sh"
 # A part is two files in tools/bench/parts. NAME.sh defines measure_NAME, which
 # records runs. NAME.jq turns them into what report.jq's `show` takes.
 all_parts=(memory protocol small qps engines control nccl rate loss stall verbs
-  messages mpi)
+  messages mpi posts sweep)
 
 parts=()
 only_link=

@@ -80,11 +80,26 @@ expect protocol '{kind: "no_payload", sender_ns: (90, 100, 200), receiver_ns: 99
 
 expect small '{link: "local"} + ({kind: "bare_loop"} + ({gbps: 0.64}, {us: 0.4}),
     {kind: "mrc_perf"} + ({gbps: 0.32}, {us: (1, 1.5, 9)}))' \
-  '^local +10.00 Mpps +5.00 Mpps' '^met: +local has half' '^MISSED: local is within.*\(1.10 us\)'
+  '^local +10.00 Mpps +5.00 Mpps' '^MISSED: local has 70%' '^MISSED: local is within.*\(1.10 us\)'
 
 expect small '{link: "dpdk"} + ({gbps: 1, kind: ("bare_loop", "mrc_perf")},
     {kind: "bare_loop", us: 1.05}, {kind: "mrc_perf", us: 1})' \
   '^met: +dpdk is within.*\(-0.05 us\)'
+
+expect posts '{link: "udp"} + ({kind: "mrc_1", gbps: 0.064}, {kind: "mrc_64", gbps: 0.1},
+    {kind: "ucx", gbps: 0.008}, {kind: "latency", us: 6}, {kind: "ucx_latency", us: 6})' \
+  '^MISSED: single posts reach.*\(64%\)' '^met: +single posts on udp.*\(8.0 times\)' \
+  "^met: +udp's latency"
+
+expect sweep '{link: "udp", program: "mrc.h"} + ({bytes: "8", gbps: 1},
+    {bytes: "4096", gbps: 20}, {bytes: "5000", gbps: 5})' '^MISSED: mrc.h on udp.*\(25%\)'
+
+expect messages '{link: "udp"} + ({operation: "write", gbps: 10},
+    {operation: "read", gbps: 8}, {operation: "send", gbps: 9})' '^MISSED: read' '^met: +send'
+
+expect mpi '{kind: ("clean", "lossy")} + (["udp", 10], ["ucx_cubic", 30], ["ucx_bbr", 15]
+    | {link: .[0], sizes: [{bytes: 8, one_way_us: .[1], all_reduce_us: 1}]})' \
+  '^met: .*clean \(1.50' '^MISSED: .*lossy \(1.50'
 
 expect qps '{link: "local"} + ({kind: "one", gbps: 100}, {kind: "busy", gbps: 85},
     {kind: "idle", gbps: 94, idle_qp_bytes: 8192, sleeping_share: 0.002})' \

@@ -57,6 +57,16 @@ measure_fault_stalls() {
   done
 }
 
+# run_write_lat LINK: the median.
+run_write_lat() {
+  link=$1
+  start server "$mrc_perf" -p 0
+  await_server server_port >/dev/null
+  run_client "$mrc_perf" write_lat -s 8 -D "$seconds" -p "$(server_port)" \
+    --out_json_file "$scratch/mrc_perf.json" "$(control_address)"
+  jq '{us: .results.t_typical}' "$scratch/mrc_perf.json" >"$scratch/result.json"
+}
+
 # server_holds PORT: whether our server, and no other process, listens there.
 server_holds() {
   if ((${#holder[@]})); then listens "$1"; return; fi
@@ -78,25 +88,35 @@ run_perftest() {
   run_client "${command[@]}" "$(control_address)"
 }
 
-# run_perftest_bw LINK FAULTS PROGRAM BYTES
+# run_perftest_bw LINK FAULTS PROGRAM BYTES [FLAG...]
 run_perftest_bw() {
   run_perftest "$1" "$2" "$3" -s "$4" -D $((seconds + 1)) --report_gbits \
-    --output bandwidth
+    --output bandwidth "${@:5}"
   tail -n 1 "$scratch/client.log" | jq '{gbps: .}' >"$scratch/result.json"
 }
 
-# run_ucx MESSAGES_A_SECOND [VARIABLE=VALUE...]. ucx_perftest runs for a count,
-# not a time. Its MB are 2^20 bytes.
+# run_ucx TEST BYTES MESSAGES_A_SECOND [VARIABLE=VALUE...]. ucx_perftest runs for
+# a count, not a time.
 run_ucx() {
   need ucx_perftest
-  local ucx=(env UCX_TLS=tcp UCX_NET_DEVICES=p0 "${@:2}" ucx_perftest -p 13337)
+  local ucx=(env UCX_TLS=tcp UCX_NET_DEVICES=p0 "${@:4}" ucx_perftest -p 13337)
   start server "${ucx[@]}"
   await_server listens 13337
-  run_client "${ucx[@]}" "$(control_address)" -t ucp_put_bw -s 1048576 -w 50 \
-    -n $(($1 * seconds)) -f -v
+  run_client "${ucx[@]}" "$(control_address)" -t "$1" -s "$2" -w 50 \
+    -n $(($3 * seconds)) -f -v
   tail -n 1 "$scratch/client.log" |
-    jq -R '{gbps: (split(",")[5] | tonumber * 8 * 1048576 / 1e9)}' \
+    jq -R "split(\",\") | map(tonumber) | {us: .[1], gbps: (.[7] * 8 * $2 / 1e9)}" \
       >"$scratch/result.json"
+}
+
+# set_congestion cubic|bbr: for every TCP on the veths from now on.
+set_congestion() {
+  local role plane
+  for role in server client; do
+    for plane in "${planes[@]}"; do
+      echo "route replace 10.1.$plane.0/24 dev p$plane congctl $1"
+    done | inside "$role" ip -batch -
+  done
 }
 
 # run_iperf3 WRAPPER...
@@ -146,9 +166,10 @@ run_stream() {
   case $1 in
     packet | udp) run_mrc_perf "$1" -s 1M -D "$seconds" ;;
     *_bare_loop) run_bare_loop "${1%%_*}" ;;
-    ucx) run_ucx 400 ;;
-    ucx_tuned) run_ucx 1500 UCX_TCP_{TX,RX}_SEG_SIZE=256K ;;
+    ucx) run_ucx ucp_put_bw 1048576 400 ;;
+    ucx_tuned) run_ucx ucp_put_bw 1048576 1500 UCX_TCP_{TX,RX}_SEG_SIZE=256K ;;
     tcp) run_iperf3 env ;;
+    tcp_bbr) set_congestion bbr && run_iperf3 env && set_congestion cubic ;;
     # iperf3 has a second connection, for control.
     mptcp) with_subflows 2 run_iperf3 mptcpize run ;;
   esac

@@ -1,5 +1,6 @@
 # shellcheck shell=bash disable=SC2154  # The other files set the variables.
-# Open MPI over MRC on the veths, beside the same over TCP.
+# Open MPI over MRC on the veths, beside the same over UCX's TCP, which is
+# faster than its own.
 
 # The agent takes the place of ssh.
 write_mpi_agent() {
@@ -12,13 +13,13 @@ EOF
   chmod +x "$scratch/agent"
 }
 
-# run_mpi udp|tcp|ucx_tcp. On udp, both ends have the same device file.
+# run_mpi udp|ucx_cubic|ucx_bbr. On udp, both ends have the same device file.
 run_mpi() {
   local wrapper=()
   case $1 in
     udp) wrapper=(env MRC_CONFIG="$scratch/udp-server.toml" "$mrc_run") ;;
-    tcp) wrapper=(env OMPI_MCA_pml=ob1 'OMPI_MCA_btl=tcp,self' OMPI_MCA_btl_tcp_if_include=p0) ;;
-    ucx_tcp)
+    ucx_*)
+      set_congestion "${1#ucx_}"
       wrapper=(env OMPI_MCA_pml=ucx OMPI_MCA_opal_common_ucx_{tls,devices}=any
         'UCX_TLS=tcp,self' UCX_NET_DEVICES=p0 UCX_TCP_{TX,RX}_SEG_SIZE=256K)
       ;;
@@ -38,7 +39,7 @@ measure_mpi() {
   write_mpi_agent
   local i name
   for ((i = 0; i < rounds; i++)); do
-    for name in udp tcp ucx_tcp; do
+    for name in udp ucx_cubic ucx_bbr; do
       steadily run_mpi $name
       record link=$name kind=clean
       drop 'numgen random mod 100 == 0' "${planes[@]}"

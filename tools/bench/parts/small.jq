@@ -19,5 +19,5 @@ groups(.link) | map({key: .[0].link, value: (
          (.bare_loop_mpps, .mrc_perf_mpps | fixed(2) + " Mpps"), (.ratio | percent(0)),
          (.bare_loop_us, .mrc_perf_us | show_us)]))),
    targets: map(.key as $link | .value
-     | (.ratio | target("\($link) has half its bare loop's packet rate"; . >= 0.5; percent(1))),
-       (.added_us | target("\($link) is within 1 us of its bare loop"; . <= 1; show_us)))}
+     | (.ratio | target("\($link) has 70% of its bare loop's packet rate"; . >= 0.7; percent(1))),
+       (.added_us | target("\($link) is within 0.5 us of its bare loop"; . <= 0.5; show_us)))}

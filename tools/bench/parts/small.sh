@@ -4,21 +4,11 @@
 # run_bare_ping LINK
 run_bare_ping() {
   need "$bare_loop"
+  # shellcheck disable=SC2034  # For start.
   link=$1
   start server "$bare_loop" pong --peer "${host[client]}" --seconds "$seconds" --size 8
   run_client "$bare_loop" ping --peer "${host[server]}" --seconds "$seconds" --size 8
   cp "$scratch/client.log" "$scratch/result.json"
-}
-
-# run_write_lat LINK: the median.
-run_write_lat() {
-  # shellcheck disable=SC2034  # For start.
-  link=$1
-  start server "$mrc_perf" -p 0
-  await_server server_port >/dev/null
-  run_client "$mrc_perf" write_lat -s 8 -D "$seconds" -p "$(server_port)" \
-    --out_json_file "$scratch/mrc_perf.json" "$(control_address)"
-  jq '{us: .results.t_typical}' "$scratch/mrc_perf.json" >"$scratch/result.json"
 }
 
 measure_small() {
