@@ -142,7 +142,7 @@ run() {
   check 'Verified GPU to GPU under faults' \
     "${perf[@]}" --use_cuda=0 write_bw --verify -s 1000001 -q 2 -D 3 --fault "$faults"
   tests Registration cuda_api_test 'GpuRegistration.*'
-  tests Transfers cuda_api_test 'GpuTransfer.*:*/GpuContexts.*'
+  tests Transfers cuda_api_test 'GpuTransfer.*:GpuMessages.*:*/GpuContexts.*'
   tests 'A kernel that spins on our flag' cuda_api_test 'SpinningKernel.*'
   tests 'The CRC kernel against the CPU' cuda_engine_test 'CrcKernel.Runs*'
   tests 'Merging and ordering' cuda_engine_test 'Staging.*:DataThenFlag.*'

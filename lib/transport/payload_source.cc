@@ -5,10 +5,12 @@ namespace mrc {
 void PayloadSource::SurveyNew() {
   const SendQueue& queue = flight_.queue;
   const Connection& connection = flight_.connection;
-  if (queue.end() - surveyed_ > queue.end() - flight_.next_request) surveyed_ = flight_.next_request;
+  if (queue.end() - surveyed_ > queue.end() - flight_.next_request)
+    surveyed_ = flight_.next_request;
   for (; surveyed_ != queue.end(); ++surveyed_) {
     for (const Sge& sge : queue.SgesOf(surveyed_)) {
-      const Region* region = connection.context.regions.Find(sge.key, connection.queues.domain, sge.address, sge.length);
+      const Region* region = connection.context.regions.Find(
+          sge.key, connection.queues.domain, sge.address, sge.length);
       on_gpu_ |= region != nullptr && region->gpu != nullptr;
     }
   }

@@ -20,7 +20,8 @@ class PayloadSource {
   bool needs_preparing() const { return on_gpu_; }
   // Before sending, for the requests that have been posted since.
   void Survey() {
-    if (flight_.connection.context.reader != nullptr && !on_gpu_) [[unlikely]] SurveyNew();
+    if (flight_.connection.context.reader != nullptr && !on_gpu_) [[unlikely]]
+      SurveyNew();
   }
   // For the packet that is to go next. False if its bytes have yet to come.
   bool Prepare();
@@ -38,9 +39,9 @@ class PayloadSource {
 
   void SurveyNew();
 
-Flight& flight_;
- uint32_t surveyed_ = 0;  // The first request that has not been.
- bool on_gpu_ = false;
+  Flight& flight_;
+  uint32_t surveyed_ = 0;  // The first request that has not been.
+  bool on_gpu_ = false;
   std::unique_ptr<ReadAhead> read_ahead_;  // Null unless there is a GPU.
 };
 

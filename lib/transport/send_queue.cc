@@ -95,7 +95,7 @@ std::span<const Sge> SendQueue::SgesOf(uint32_t number) const {
         context.regions.Find(sge.key, config_.domain, address, part);
     if (region == nullptr) return {};
     const bool on_gpu = region->gpu != nullptr;
- if (on_gpu && staged == nullptr) return {};
+    if (on_gpu && staged == nullptr) return {};
     const uint8_t* from = on_gpu ? *staged++ : region->At(address);
     if (part == size)
       return {from, on_gpu ? kCopy : kRegion, region->zero_copy && !on_gpu};

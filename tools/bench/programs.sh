@@ -29,7 +29,6 @@ run_bare_loop() {
 # run_mrc_perf LINK FLAG...
 run_mrc_perf() {
   need "$mrc_perf"
-  # shellcheck disable=SC2034  # For start.
   link=$1
   shift
   start server "$mrc_perf" write_bw -p 0
@@ -77,6 +76,7 @@ server_holds() {
 # run_perftest LINK FAULTS PROGRAM FLAG...
 run_perftest() {
   need "$mrc_run" "$3" ss
+  # shellcheck disable=SC2034  # For start.
   link=$1
   # Below the ports that the kernel hands out.
   local port=$((20000 + RANDOM % 10000))

@@ -20,7 +20,7 @@ run_mpi() {
     udp) wrapper=(env MRC_CONFIG="$scratch/udp-server.toml" "$mrc_run") ;;
     ucx_*)
       set_congestion "${1#ucx_}"
-      wrapper=(env OMPI_MCA_pml=ucx OMPI_MCA_opal_common_ucx_{tls,devices}=any
+      wrapper=(env OMPI_MCA_pml=ucx OMPI_MCA_opal_common_ucx_{tls,devices}"=any"
         'UCX_TLS=tcp,self' UCX_NET_DEVICES=p0 UCX_TCP_{TX,RX}_SEG_SIZE=256K)
       ;;
   esac
