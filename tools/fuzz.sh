@@ -33,27 +33,39 @@ while (($#)); do
 done
 ((${#targets[@]})) || targets=("${all[@]}")
 
-folder='build-fuzz'
 install_packages "${build_packages[@]}" "${fuzz_packages[@]}"
-CC=clang CXX=clang++ configure $folder -Dtests=enabled -Ddpdk=disabled \
-  -Dlab=disabled -Dcrc_kernel=disabled -Db_sanitize=address,undefined \
-  -Db_lundef=false -Db_ndebug=false -Doptimization=1 -Ddebug=false \
-  '-Dcpp_args=-g1 -fsanitize=fuzzer-no-link -fno-sanitize-recover=undefined'
 export UBSAN_OPTIONS=print_stacktrace=1
 TIMEFORMAT='cpu_seconds %0U %0S'
 
 failed=()
 for target in "${targets[@]}"; do
+  folder=build-fuzz/parsers
+  flags='-g1 -fsanitize=fuzzer-no-link -fno-sanitize-recover=undefined'
+  if [[ $target == engine ]]; then
+    # Its bytes are choices, so the values that it compares give no hints. Nor
+    # does the coverage of the simulator and the standard library.
+    folder=build-fuzz/engine
+    flags+=' -fno-sanitize-coverage=trace-cmp,indirect-calls,pc-table,stack-depth'
+    flags+=" -fsanitize-coverage-ignorelist=$PWD/tests/fuzz/not_covered.txt"
+  fi
+  CC=clang CXX=clang++ configure $folder -Dtests=enabled -Ddpdk=disabled \
+    -Dlab=disabled -Dcrc_kernel=disabled -Db_sanitize=address,undefined \
+    -Db_lundef=false -Db_ndebug=false -Doptimization=2 -Ddebug=false \
+    "-Dcpp_args=$flags"
   fuzzer=tests/fuzz/${target}_fuzzer
   build $folder "$fuzzer"
-  run=$folder/runs/$target
+  run=build-fuzz/runs/$target
   mkdir -p "$run/corpus"
   echo "Fuzzing $target for $seconds s; its log is $run/log"
-  if { time FUZZ_SEEDS=$run/corpus $folder/"$fuzzer" -max_total_time="$seconds" \
+  # The entropic schedule would take most of the time. To see where memory was
+  # allocated, repeat the input that failed.
+  if { time FUZZ_SEEDS=$run/corpus ASAN_OPTIONS=malloc_context_size=0:quarantine_size_mb=16 \
+    $folder/"$fuzzer" -max_total_time="$seconds" -entropic=0 \
     -max_len=4096 -timeout=60 -print_final_stats=1 -artifact_prefix="$run/" \
     "$run/corpus"; } &>"$run/log"; then
-    awk '$2 == "DONE" { edges = $4 } /number_of_executed_units/ { runs = $2 }
-      /^cpu_seconds/ { print "Passed:", runs, "inputs,", edges, "edges,", $2 + $3, "s of CPU" }
+    awk '$2 == "DONE" { features = $0; sub(/.*ft: /, "", features) }
+      /number_of_executed_units/ { runs = $2 }
+      /^cpu_seconds/ { print "Passed:", runs, "inputs,", features + 0, "features,", $2 + $3, "s of CPU" }
     ' "$run/log"
   else
     grep -v '^#[0-9]' "$run/log" | tail -n 60
