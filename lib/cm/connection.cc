@@ -22,6 +22,9 @@ constexpr int kByProgram = 28;
 // For a peer's program to take its next step.
 constexpr Duration kPatience = 60s;
 constexpr Duration kTimeWait = 2s;
+// qperf and perftest send their port before they listen on it, and count on a
+// NIC's slower connection.
+constexpr int kRedials = 2;
 
 absl::Status SetData(Message& message, const void* data, uint8_t size) {
   if (data == nullptr && size != 0)
@@ -86,13 +89,30 @@ absl::Status Connection::Send(Type type) {
 absl::Status Connection::Connect(const rdma_conn_param* param) {
   if (id_.state != State::kRouteResolved)
     return Error(EINVAL, "call rdma_resolve_route first, and this once");
-  absl::Status status = Offer(param);
-  if (status.ok()) status = Manager::Get().Watch(id_.socket.fd(), &id_);
+  const absl::Status status = Offer(param);
+  return status.ok() ? Dial() : status;
+}
+
+absl::Status Connection::Dial() {
+  absl::Status status = Manager::Get().Watch(id_.socket.fd(), &id_);
   if (!status.ok()) return status;
   Enter(State::kDialing);
   status = id_.socket.StartDialing(CarrierOf(id_, id_.destination()));
   if (!status.ok()) OnFailure(status);
   return absl::OkStatus();
+}
+
+// At the thread's next tick, from a new socket on the same port.
+bool Connection::DialLater() {
+  if (id_.redials++ == kRedials) return false;
+  id_.socket = {};
+  auto socket =
+      connect::Socket::Bind(CarrierOf(id_, id_.source()), id_.sharing);
+  if (!socket.ok()) return false;
+  id_.socket = *std::move(socket);
+  Enter(State::kAwaitingListener);
+  id_.deadline = SteadyClock().Now();
+  return true;
 }
 
 absl::Status Connection::Accept(const rdma_conn_param* param) {
@@ -257,6 +277,7 @@ void Connection::OnFailure(const absl::Status& cause) {
   const State state = id_.state;
   const int code = ErrnoOf(cause);
   if (state == State::kAwaitingRequest) return Manager::Get().Drop(id_);
+  if (state == State::kDialing && code == ECONNREFUSED && DialLater()) return;
   if (state == State::kEstablished) {
     Enter(State::kDisconnected);
     return id_.Raise(RDMA_CM_EVENT_DISCONNECTED);
@@ -281,7 +302,10 @@ void Connection::OnDeadline() {
   if (id_.state == State::kListening) return AcceptSockets();
   if (id_.state == State::kDisconnected)
     return id_.Raise(RDMA_CM_EVENT_TIMEWAIT_EXIT);
-  OnFailure(Error(ETIMEDOUT, "the peer did not answer"));
+  const absl::Status status = id_.state == State::kAwaitingListener
+                                  ? Dial()
+                                  : Error(ETIMEDOUT, "the peer did not answer");
+  if (!status.ok()) OnFailure(status);
 }
 
 void Connection::OnFetched(Event& event) {

@@ -27,6 +27,8 @@ class Connection {
  private:
   absl::Status Offer(const rdma_conn_param* param);
   absl::Status Send(Message::Type type);
+  absl::Status Dial();
+  bool DialLater();
   void AcceptSockets();
   absl::Status Exchange();
   absl::Status OnMessage();

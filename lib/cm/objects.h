@@ -43,6 +43,7 @@ struct Id : rdma_cm_id, api::Handle, api::EventSource {
     // Of the end that connects.
     kAddressResolved,
     kRouteResolved,
+    kAwaitingListener,
     kDialing,
     kAwaitingReply,
     kReplied,
@@ -93,6 +94,7 @@ struct Id : rdma_cm_id, api::Handle, api::EventSource {
   Message peer;
   Message arriving;
   size_t arrived = 0;  // Bytes of that.
+  uint8_t redials = 0;
   uint8_t gid_index = 0;
   ibv_sa_path_rec path{};
 

@@ -157,8 +157,11 @@ ibv_mr* ibv_reg_dmabuf_mr(ibv_pd* pd, uint64_t offset, size_t length,
     return MRC_REAL(ibv_reg_dmabuf_mr)(pd, offset, length, iova, fd, access);
   }
   return NullOnFailure<ibv_mr>(__func__, {{"pd", Ours(pd)}}, [&] {
-    return api::MemoryRegion::RegisterDmabuf(*Ours(pd), fd, offset, length,
-                                             iova, access);
+    auto region = api::MemoryRegion::RegisterDmabuf(*Ours(pd), fd, offset,
+                                                    length, iova, access);
+    // UCX and NCCL pass -1 to learn whether dma-bufs are supported.
+    if (fd == -1 && !region.ok()) region = api::Unlogged(region.status());
+    return region;
   });
 }
 

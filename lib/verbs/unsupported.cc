@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include <cerrno>
+#include <string_view>
 
 #include "api/entry_point.h"
 #include "api/forward.h"
@@ -20,8 +21,12 @@ namespace mrc::verbs {
 namespace {
 
 void Refuse(const char* function) {
-  api::ErrnoOnFailure(function, {}, [] {
-    return Error(EOPNOTSUPP, "not supported on an MRC device");
+  api::ErrnoOnFailure(function, {}, [&] {
+    const absl::Status status =
+        Error(EOPNOTSUPP, "not supported on an MRC device");
+    // Programs call this one only to learn whether it is.
+    return std::string_view(function) == "ibv_query_ece" ? api::Unlogged(status)
+                                                         : status;
   });
 }
 

@@ -80,6 +80,26 @@ TEST_F(Cm, ARejectionSaysWhoMadeItAndWhy) {
   });
 }
 
+TEST_F(Cm, AListenerMayStartJustAfterItWasDialed) {
+  Alone([] {
+    const CmEnd listener;
+    sockaddr_in own = Ipv4("127.0.0.1");
+    ASSERT_EQ(rdma_bind_addr(listener.id, reinterpret_cast<sockaddr*>(&own)),
+              0);
+    const CmEnd client;
+    client.Dial(rdma_get_src_port(listener.id), "early");
+    // Time for the refusal to arrive.
+    ASSERT_FALSE(IsReadable(client.channel->fd, 20));
+    ASSERT_EQ(rdma_listen(listener.id, 0), 0);
+    std::string data;
+    const CmEnd server(listener, data);
+    EXPECT_EQ(data, "early");
+    EXPECT_EQ(rdma_get_dst_port(server.id), rdma_get_src_port(client.id));
+    server.Accept();
+    EXPECT_EQ(client.Next().type, RDMA_CM_EVENT_ESTABLISHED);
+  });
+}
+
 TEST_F(Cm, AnEndThatLeavesEarlyGivesTheOtherOneLastEvent) {
   Alone([] {
     const CmEnd listener;

@@ -49,4 +49,10 @@ EOF
       done
     } | "$on" 10.2.0.$n ip -batch -
   done
+  # The kernel takes up to a second to see the carriers, and then adds addresses.
+  for n in 1 2; do
+    while "$on" 10.2.0.$n ip -brief link show type veth | grep -v ' UP ' >/dev/null; do
+      sleep 0.05
+    done
+  done
 }
