@@ -23,6 +23,13 @@ constexpr Refusal kOnGpu{Syndrome::kInvalidRequest,
                          "an atomic was aimed at GPU memory, where it would "
                          "not be atomic; use host memory"};
 
+// UCX's fence reads this from a key that only mlx5 has. Builds without checks
+// of parameters do so on any device, with their value for no key.
+bool IsUcxFlush(Type type, const Fetch& fetch) {
+  return type == Type::kRead && fetch.key == 0xFF && fetch.address == 0 &&
+         fetch.size == sizeof(uint64_t);
+}
+
 }  // namespace
 
 const Refusal* Server::OnFetch(Type type, const Fetch& fetch) {
@@ -37,7 +44,11 @@ const Refusal* Server::OnFetch(Type type, const Fetch& fetch) {
   if (size != 0) {
     const auto place = carrier_.setup.windows->Reach(
         carrier_.user(), fetch.key, fetch.address, size, right);
-    if (!place) return &kBadKey;
+    if (!place) {
+      if (!IsUcxFlush(type, fetch)) return &kBadKey;
+      responses_.Push() = {{}, 0, true};
+      return nullptr;
+    }
     response.source = {place->address, size, place->region_key};
     if (atomic) {
       if (place->region->late) return &kOnGpu;
@@ -63,7 +74,7 @@ void Server::Settle() {
        !responses_.empty() && carried_ < kMostCarried && carrier_.qp.CanSend();
        responses_.Pop(), ++carried_) {
     const Response& response = responses_.front();
-    if (response.atomic) {
+    if (response.is_value) {
       carrier_.SendInline(Type::kResponse,
                           {reinterpret_cast<const uint8_t*>(&response.value),
                            sizeof response.value},

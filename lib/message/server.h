@@ -29,7 +29,7 @@ class Server {
   struct Response {
     Sge source;  // Of a Read.
     uint64_t value;
-    bool atomic;
+    bool is_value;
   };
 
   const Carrier& carrier_;

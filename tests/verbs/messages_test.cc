@@ -50,6 +50,17 @@ TEST_F(VerbsMessages, AReadNeedsTheRegionsRightWhichCanBeChanged) {
   EXPECT_EQ(Do(a_.Request(IBV_WR_RDMA_READ, 8)), IBV_WC_REM_ACCESS_ERR);
 }
 
+TEST_F(VerbsMessages, UcxsFlushReadsZerosThoughItHasNoKey) {
+  a_.memory.Fill(4);
+  Allow(kAllRights);
+  auto flush = a_.Request(IBV_WR_RDMA_READ, 8);
+  flush.wr.rdma = {0, 0xFF};
+  EXPECT_EQ(Do(flush), IBV_WC_SUCCESS);
+  EXPECT_EQ(*reinterpret_cast<const uint64_t*>(flush.sg_list->addr), 0U);
+  flush.wr.rdma.remote_addr = 8;
+  EXPECT_EQ(Do(flush), IBV_WC_REM_ACCESS_ERR);
+}
+
 TEST_F(VerbsMessages, AtomicsReturnWhatWasThere) {
   Allow(kAllRights);
   EXPECT_EQ(Atomic(IBV_WR_ATOMIC_FETCH_AND_ADD, 5), 0U);
