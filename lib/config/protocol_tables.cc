@@ -1,6 +1,5 @@
 #include "config/protocol_tables.h"
 
-#include <cassert>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -18,7 +17,6 @@ constexpr int kMaxDscp = 63;
 
 void ReadFabric(ConfigTable table, int max_t1_per_plane,
                 fabric::AddressPlan& plan) {
-  assert(plan.planes > 0);
   Set(plan.t1_per_plane, table.Integer("t1_per_plane", 1, max_t1_per_plane));
   Set(plan.hosts_per_t0, table.Integer("hosts_per_t0", 1, kMaxIndexes));
   Set(plan.host_bits, table.Integer("host_bits", 1, kMaxHostBits));
