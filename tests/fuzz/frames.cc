@@ -61,9 +61,16 @@ void CheckRoundTrip(const Bytes& frame, const Layout& at,
   const Layout our(ours);
   // We send our own cc_type, and no body for an opcode that is not assigned.
   if (packet.bth.opcode == wire::Opcode::kNack) ours[our.body + 16] = 0;
-  MRC_REQUIRE(our.end - our.bth == at.end - at.bth ||
+  // A TSETH that follows a probe or an endpoint request moves into its last
+  // word.
+  const bool moved = packet.bth.has_timestamp &&
+                     (packet.bth.opcode == wire::Opcode::kProbe ||
+                      packet.bth.opcode == wire::Opcode::kEndpointRequest) &&
+                     our.end - our.bth != at.end - at.bth;
+  const size_t tseth = moved ? wire::Timestamp::kSize : 0;
+  MRC_REQUIRE(our.end - our.bth + tseth == at.end - at.bth ||
               our.end == our.body + wire::kIcrcSize);
-  for (size_t i = 0; our.bth + i < our.end - wire::kIcrcSize; ++i) {
+  for (size_t i = 0; our.bth + i < our.end - wire::kIcrcSize - tseth; ++i) {
     MRC_REQUIRE((ours[our.bth + i] & ~frame[at.bth + i]) == 0);
   }
 }
