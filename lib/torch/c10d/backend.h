@@ -1,5 +1,5 @@
-// The backend "mrc": checks each call's tensors, and turns the call into a
-// plan.
+// The backend "mrc". backend.cc makes and ends its group, and collectives.cc
+// has its calls.
 
 #ifndef MRC_TORCH_C10D_BACKEND_H_
 #define MRC_TORCH_C10D_BACKEND_H_

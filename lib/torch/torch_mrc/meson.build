@@ -3,6 +3,7 @@ torch_module = python.extension_module(
   '_C',
   '../c10d/backend.cc',
   '../c10d/calls.cc',
+  '../c10d/collectives.cc',
   '../c10d/module.cc',
   '../c10d/pending_results.cc',
   '../c10d/reduction.cc',
