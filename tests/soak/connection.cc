@@ -236,6 +236,11 @@ void Connection::OnCompletion(const ibv_wc& wc) {
     Fail("immediate ", ntohl(wc.imm_data), " of QP ", qpn_,
          " came out of turn");
   }
+  if (qp_ != nullptr && qp_->is_verbs() &&
+      wc.byte_len != PiecesOf(rounds_received_, !offered_here_).back().size) {
+    Fail("round ", rounds_received_, " of QP ", qpn_, " gave a length of ",
+         wc.byte_len);
+  }
   if (target_mr_ != nullptr) CheckRound();
   ++rounds_received_;
   if (!leaving_) PostReceive(rounds_received_ + 1);
