@@ -59,8 +59,9 @@ absl::StatusOr<DeviceConfig> Choose(const std::vector<DeviceConfig>& devices,
   }
   absl::StatusOr<DeviceConfig> device = DeviceOnInterfaces(environment.device);
   if (device.ok()) return device;
-  return Error(ENODEV, "MRC_DEVICE=", Quote(environment.device),
-               ": no such device, and ", device.status().message(), "; ",
+  return Error(ENODEV, Quote(environment.device),
+               " (MRC_DEVICE, or a tool's -d): no such device, and ",
+               device.status().message(), "; ",
                environment.config_path.empty()
                    ? "without MRC_CONFIG there is only "
                    : environment.config_path + " has ",

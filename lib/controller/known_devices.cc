@@ -20,7 +20,7 @@ std::optional<DeviceConfig> ReadDescription(const Descriptor& folder) try {
       ReadOwnersFile(folder, kDescriptionName).value_or(""));
   const auto number = [&](const char* key, int least, int most) {
     return static_cast<int>(
-        std::clamp<int64_t>(json.at(key).get<int64_t>(), least, most));
+        std::clamp<double>(json.at(key).get<double>(), least, most));
   };
   DeviceConfig device;
   device.name = json.at("name");

@@ -118,7 +118,7 @@ class Calls(CtlTest):
             "id = -1": "whole number",
             "id = 8\ncolour = 1": ":5: ev.colour: unknown key",
             listed.format(1, "7"): "is not an EV",
-            listed.format(4, "1/07"): "no format",
+            listed.format(4, "1/07"): ":6: ev.format: there is no format",
             listed.format(1, "9/07"): "port 9",
             "id = 8\ndenied = ['1/07']": "not an EV of the profile",
             "id = 8\nmin_active = 999": "above the 256",
@@ -348,7 +348,7 @@ class WholeNode(CtlTest):
         self.start(PERF, "--self", *ENDLESS, MRC_CONFIG=config)
         self.wait_until(lambda: sum(self.plane_bytes()) > 0)
         self.assertTrue(self.ctl("stat -d other")["qps"])
-        self.assertIn("no such device", self.text("stat -d third", 1))
+        self.assertIn("-d): no such device", self.text("stat -d third", 1))
 
     def test_totals_add_up_over_processes_that_have_ended(self) -> None:
         for runs in [1, 2]:

@@ -147,6 +147,11 @@ absl::Status ReadEvProfile(ConfigTable& table, const control::Policy& policy,
   ReadWhole(table, "count", count);
   if (listed && count != profile.evs.size())
     table.Refuse("count", "differs from the length of evs");
+  if (profile.mode != control::EvMode::kAuto &&
+      !policy.formats.contains(profile.format)) {
+    table.Refuse("format", absl::StrCat("there is no format profile ",
+                                        profile.format, "; add a [[format]]"));
+  }
 
   absl::Status status = control::Populate(profile, count, policy, device);
   for (const control::EvValue& value : ReadEvs(table, "denied")) {
