@@ -54,6 +54,7 @@ class Weather {
 // first completion. Returns whether all are still blank long afterwards.
 bool NothingLandsLate(uint64_t seed, bool writes_in_error) {
   constexpr size_t kMessages = 48;
+  constexpr size_t kDepth = 4;
   constexpr size_t kSlot = 256 << 10;
   Random random(seed);
   RoceRig rig({.planes = 1 << random.Below(4), .seed = seed});
@@ -78,26 +79,32 @@ bool NothingLandsLate(uint64_t seed, bool writes_in_error) {
         << "seed " << seed;
     std::memset(slot, kBlank, sizes[completion.id]);
   };
-  const auto post = [&] {
-    if (sizes.size() == kMessages) return;
-    const size_t offset = sizes.size() * kSlot;
-    sizes.push_back(1 + random.Below(random.Chance(0.2) ? 8192 : kSlot));
-    connection.a.Write(source.Slice(0, sizes.back()), Buffer::address(offset),
-                       destination.key(), 0);
-  };
   size_t completed = 0;
+  const auto post = [&] {
+    while (sizes.size() < std::min(kMessages, completed + kDepth)) {
+      const size_t offset = sizes.size() * kSlot;
+      sizes.push_back(1 + random.Below(random.Chance(0.2) ? 8192 : kSlot));
+      connection.a.Write(source.Slice(0, sizes.back()), Buffer::address(offset),
+                         destination.key(), 0);
+    }
+  };
   connection.b.on_receive = check;
   connection.a.on_send = [&](const Completion& completion) {
     check(completion);
     ++completed;
-    post();
+    if (rig.nics.bytes_written != 0) post();
   };
   connection.b.PostReceives(kMessages);
-  for (int depth = 0; depth < 4; ++depth) post();
+  // If the weather hits every trial path, messages go by UDP. Without a pause
+  // all would, before another path had opened.
+  for (int tries = 0; tries < 3; ++tries) {
+    post();
+    rig.sim.RunUntil([&] { return rig.nics.bytes_written != 0; }, 1s);
+  }
   EXPECT_TRUE(rig.sim.RunUntil([&] { return completed == kMessages; }, 30s))
       << "seed " << seed;
   rig.sim.RunFor(3s);
-  EXPECT_GT(rig.nics.bytes_written, 0);
+  EXPECT_GT(rig.nics.bytes_written, 0) << "seed " << seed;
   return destination.blank();
 }
 
