@@ -29,6 +29,7 @@ inline constexpr int kLanes = 2;
 enum class Sabotage : uint8_t {
   kNone,
   kByte,
+  kLength,
   kRead,
   kAtomic,
   kRequest,

@@ -167,6 +167,8 @@ void Connection::PostRound() {
   if (lane_.board.sabotage == Sabotage::kRequest && lasting()) {
     list.back().opcode = IBV_WR_RDMA_WRITE;
   }
+  if (lane_.board.sabotage == Sabotage::kLength && qp_->is_verbs())
+    list.back().sge.length /= 2;
   qp_->Post(list.front());
 }
 

@@ -12,9 +12,9 @@
 namespace mrc::test {
 namespace {
 
-constexpr std::string_view kSabotages[] = {"none",   "byte",       "read",
-                                           "atomic", "request",    "call",
-                                           "memory", "descriptor", "mapping"};
+constexpr std::string_view kSabotages[] = {
+    "none",    "byte", "length", "read",       "atomic",
+    "request", "call", "memory", "descriptor", "mapping"};
 
 bool ParseFlag(std::string_view flag, const char* value, SoakOptions& options) {
   if (flag == "--sabotage") {

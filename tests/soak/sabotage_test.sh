@@ -18,6 +18,7 @@ caught() {
 
 runs=()
 caught byte 60 'a wrong byte' & runs+=($!)
+caught length 60 'gave a length' & runs+=($!)
 caught read 60 'a wrong byte in the Read' & runs+=($!)
 caught atomic 60 'the atomic of round' & runs+=($!)
 # It must go on for longer than its patience.

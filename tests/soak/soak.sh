@@ -6,8 +6,8 @@
 #   --patience N     Seconds without progress that count as a hang: 60.
 #   --allow-kib N    How much a survivor's memory may grow: 1024.
 #   --seed N         Repeats the faults and the kills, but not the timing.
-#   --sabotage WHAT  Makes a check fail: byte, read, atomic, request, call,
-#                    memory, descriptor or mapping.
+#   --sabotage WHAT  Makes a check fail: byte, length, read, atomic, request,
+#                    call, memory, descriptor or mapping.
 
 # shellcheck source=tests/api/sandbox.sh
 source "$(dirname "$0")/../api/sandbox.sh"
