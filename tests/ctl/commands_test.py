@@ -343,6 +343,11 @@ class WholeNode(CtlTest):
         listed = self.ctl("devices")["devices"]
         self.assertEqual([device["name"] for device in listed], ["mrc0"])
 
+    def test_denials_say_which_device_they_are_of(self) -> None:
+        self.ctl("deny plane1 -d lo,lo")
+        self.assertIn("Nothing is denied on mrc0.", self.text("allow all"))
+        self.assertEqual(len(self.ctl("deny -d lo,lo")["denials"]), 1)
+
     def test_a_device_of_another_file_can_be_named(self) -> None:
         config = self.write("other.toml", "[[device]]\nname = 'other'\n")
         self.start(PERF, "--self", *ENDLESS, MRC_CONFIG=config)

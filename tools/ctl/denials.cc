@@ -81,7 +81,10 @@ absl::Status PrintDenials(Arguments& arguments, const Selection& selection) {
   if (!policies.ok()) return policies.status();
   const absl::StatusOr<control::Policy> roots = selection.RootsPolicy();
   if (!roots.ok()) return roots.status();
-  Table table{"denials", {}, "Nothing is denied."};
+  Table table{
+      "denials",
+      {},
+      absl::StrCat("Nothing is denied on ", selection.device().name, ".")};
   const auto list = [&](const control::Policy& policy, const Cell& only,
                         bool by_root) {
     const auto by = [&](const char* who) {
@@ -163,7 +166,7 @@ absl::Status EditDenials(Arguments& arguments, bool deny) {
     if (changed.ok() && !deny && !denial.target.plane)
       changed = AllowOnEachHost(*selection, denial);
   }
-  if (changed.ok() && deny && !selection->controller.IsOpenAnywhere()) {
+  if (changed.ok() && !selection->controller.IsOpenAnywhere()) {
     absl::FPrintF(stderr,
                   "mrc_ctl: no process has %s open, so this holds for later "
                   "ones; --device names another device\n",
