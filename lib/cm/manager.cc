@@ -127,7 +127,15 @@ void Manager::Destroy(Id& id) {
   Drop(id);
 }
 
+void Manager::Forget(rdma_event_channel* channel) {
+  const auto node = channels_.extract(channel);
+  const std::thread::id self = std::this_thread::get_id();
+  if (!node.empty() && node.mapped()->fetcher.value_or(self) != self)
+    deserted_ = node.mapped();
+}
+
 std::shared_ptr<Channel> Manager::Find(rdma_event_channel* channel) const {
+  if (channel == deserted_.get()) return deserted_;
   const auto found = channels_.find(channel);
   return found != channels_.end() ? found->second : nullptr;
 }
@@ -137,7 +145,7 @@ Id* Manager::Find(rdma_cm_id* id) const {
   return found != ids_.end() ? found->second.get() : nullptr;
 }
 
-absl::StatusOr<rdma_cm_event*> Manager::Fetch(const Channel& channel) {
+absl::StatusOr<rdma_cm_event*> Manager::Fetch(Channel& channel) {
   while (true) {
     const absl::StatusOr<api::Event> entry = channel.queue->Take();
     if (!entry.ok()) return entry.status();
@@ -156,6 +164,7 @@ absl::StatusOr<rdma_cm_event*> Manager::Fetch(const Channel& channel) {
     if (!about.is_proxy()) Connection(about).OnFetched(*event);
     rdma_cm_event* const key = event.get();
     fetched_[key] = std::move(event);
+    channel.fetcher = std::this_thread::get_id();
     std::move(release).Cancel();
     return key;
   }

@@ -30,14 +30,14 @@ class Manager {
   void Drop(Id& id);
   // Waits until the program has acknowledged its events.
   void Destroy(Id& id);
-  void Forget(rdma_event_channel* channel) { channels_.erase(channel); }
+  void Forget(rdma_event_channel* channel);
 
   // Each gives null for an object of librdmacm's.
   std::shared_ptr<Channel> Find(rdma_event_channel* channel) const;
   Id* Find(rdma_cm_id* id) const;
 
   // Waits, unless the channel's descriptor is non-blocking.
-  absl::StatusOr<rdma_cm_event*> Fetch(const Channel& channel);
+  absl::StatusOr<rdma_cm_event*> Fetch(Channel& channel);
   // False if it is librdmacm's.
   bool Acknowledge(rdma_cm_event* event);
 
@@ -56,6 +56,10 @@ class Manager {
   void AfterFork();
 
   std::map<rdma_event_channel*, std::shared_ptr<Channel>> channels_;
+  // The latest that was destroyed by one thread while another fetched its
+  // events. That one may be between two calls, as in Debian 12's rping,
+  // and must then wait like one that is within a call.
+  std::shared_ptr<Channel> deserted_;
   std::map<rdma_cm_id*, std::unique_ptr<Id>> ids_;
   std::map<rdma_cm_event*, std::unique_ptr<Event>> fetched_;
   Descriptor epoll_;

@@ -8,6 +8,7 @@
 #include <deque>
 #include <memory>
 #include <optional>
+#include <thread>
 #include <vector>
 
 #include "api/event_queue.h"
@@ -25,6 +26,7 @@ struct Channel : rdma_event_channel, api::Handle {
       : rdma_event_channel{events->fd()}, queue(std::move(events)) {}
 
   const std::unique_ptr<api::EventQueue> queue;
+  std::optional<std::thread::id> fetcher;  // Of the latest event.
 };
 
 struct Event : rdma_cm_event {

@@ -1,5 +1,6 @@
 // rdma_cm on our devices, over loopback.
 
+#include <fcntl.h>
 #include <gmock/gmock.h>
 #include <rdma/rdma_verbs.h>
 #include <sys/wait.h>
@@ -114,6 +115,19 @@ TEST_F(Cm, AnEndThatLeavesEarlyGivesTheOtherOneLastEvent) {
     CmEnd(listener, data).Accept();
     EXPECT_EQ(client->Next().type, RDMA_CM_EVENT_ESTABLISHED);
     EXPECT_EQ(client->Next().type, RDMA_CM_EVENT_DISCONNECTED);
+  });
+}
+
+TEST_F(Cm, AThreadThatFetchesEventsMayCallAgainAfterTheChannelHasGone) {
+  Alone([] {
+    std::optional<CmEnd> end(std::in_place);
+    rdma_event_channel* const channel = end->channel;
+    ASSERT_EQ(fcntl(channel->fd, F_SETFL, O_NONBLOCK), 0);
+    std::thread([&] { end->Dial(htons(9)); }).join();
+    end.reset();
+    rdma_cm_event* event = nullptr;
+    EXPECT_EQ(rdma_get_cm_event(channel, &event), -1);
+    EXPECT_EQ(errno, EAGAIN);
   });
 }
 
