@@ -108,7 +108,17 @@ bool EnginePair::OnFrameSent(const fabric::Route& route, wire::TxFrame& frame) {
       one.watched->OnSackSent(packet.sack.cack_psn);
     }
   }
+  NoteGreeting(packet, 1 - route.source_host);
   return (std::exchange(frames_to_lose_, frames_to_lose_ >> 1) & 1) == 0;
+}
+
+void EnginePair::NoteGreeting(const wire::Packet& packet, int to_host) {
+  if (!wire::Greeting::Follows(packet.bth)) return;
+  for (const int end : {to_host, to_host + 2}) {
+    std::optional<WatchedQp>& watched = ends_[end].watched;
+    if (watched && watched->qp().qpn() == packet.bth.dest_qpn)
+      watched->OnGreeting();
+  }
 }
 
 // A forgery was judged by the state of its time, so it must not meet another.

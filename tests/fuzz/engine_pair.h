@@ -45,6 +45,7 @@ class EnginePair {
   void Disturb(int host);
   void Reregister(int host);
   bool OnFrameSent(const fabric::Route& route, wire::TxFrame& frame);
+  void NoteGreeting(const wire::Packet& packet, int to_host);
   void EmptyRings();
   void Poll();
   void RunUntil(const std::function<bool()>& done, Duration limit);

@@ -83,9 +83,9 @@ bool EnginePair::MayPlace(const wire::Packet& packet, int host) const {
   };
   const auto accepts = [&](int end) {
     const WatchedQp& watched = *ends_[end].watched;
-    const bool right_pkey =
-        (packet.bth.pkey & 0x7FFF) == 0x7FFF ||
-        (watched.has_reconnected() && !sim_.config().settings.strict);
+    const bool right_pkey = (packet.bth.pkey & 0x7FFF) == 0x7FFF ||
+                            (watched.MayHaveChosen(packet.bth.pkey) &&
+                             !sim_.config().settings.strict);
     return right_pkey && watched.qp().qpn() == packet.bth.dest_qpn &&
            packet.source == ends_[end].connect.peer &&
            packet.destination == watched.host().address() &&
@@ -127,6 +127,7 @@ void EnginePair::SendForgery(int end) {
   if (damaged) frame.back() ^= 1;
   if (test::ParseBytes(frame, packet) == wire::ParseResult::kOk) {
     trusted_ = false;
+    NoteGreeting(packet, end % 2);
     if (packet.trim == wire::Trim::kNone && IsWrite(packet.bth.opcode) &&
         MayPlace(packet, end % 2)) {
       std::copy_n(Pattern(packet.write.address - kIova), packet.payload_size,

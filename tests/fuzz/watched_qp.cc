@@ -45,7 +45,7 @@ void WatchedQp::Advance(const ConnectConfig& connect, const SendConfig& send) {
   if (before != QpState::kInit) return;
   peer_qpn_ = connect.peer_qpn;
   cack_ = connect.first_psn - 1;
-  has_reconnected_ = first_psn_.has_value();
+  if (first_psn_) ++highest_generation_;
   reuses_psns_ =
       std::exchange(first_psn_, connect.first_psn) == connect.first_psn;
 }

@@ -51,10 +51,14 @@ class WatchedQp {
   void OnSackSent(Psn cack) {
     if (!reuses_psns_) cack_ = std::max(cack_, cack);
   }
+  // Each may tell it that its peer has connected again.
+  void OnGreeting() { ++highest_generation_; }
   // False if a Write with this PSN cannot be placed, whatever else it holds.
   bool MayPlace(Psn psn) const;
-  // Outside strict mode, it then takes a P_Key of its own choosing.
-  bool has_reconnected() const { return has_reconnected_; }
+  // Whether it can have come to a generation with this P_Key.
+  bool MayHaveChosen(uint16_t pkey) const {
+    return pkey > 0x8000 && pkey - 0x8000 <= highest_generation_;
+  }
 
  private:
   void OnSendCompletion(const Completion& completion, bool trusted);
@@ -69,9 +73,9 @@ class WatchedQp {
   Qpn peer_qpn_;
   Psn cack_;
   std::optional<Psn> first_psn_;
+  int highest_generation_ = 0;
   // A SACK that is leaving may then be from before the reset.
   bool reuses_psns_ = false;
-  bool has_reconnected_ = false;
   bool writes_allowed_ = true;
 
   std::map<uint64_t, Write> writes_;  // By id, for ever.
